@@ -1,0 +1,1 @@
+"""Users' files, public data and simulated load in; datasets and episodes out."""
