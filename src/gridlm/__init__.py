@@ -8,6 +8,7 @@ DEFAULT_MODEL = str(files("gridlm.hub_cards") / "micl-gpt2-grid")
 
 _HOMES = {
     "InputError": "gridlm._common",
+    "read_days": "gridlm.datasets_scripts.meters",
 }
 
 __all__ = ["DEFAULT_MODEL", *_HOMES]
