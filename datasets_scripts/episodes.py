@@ -104,5 +104,7 @@ def _unlabelled_rows(rng: Generator, task: Task, members: list[np.ndarray], coun
         kept[-1] = np.exp(rng.uniform(np.log(0.03), 0)) if rng.random() < 0.9 else 0
     elif rng.random() < 0.3:
         kept = rng.uniform(0.3, 1, len(members)) ** 2
-    pool = [rng.permutation(rows)[:size] for rows, size in zip(members, rng.binomial(sizes, kept / kept.max()), strict=True)]
+    pool = [
+        rng.permutation(rows)[:size] for rows, size in zip(members, rng.binomial(sizes, kept / kept.max()), strict=True)
+    ]
     return rng.permutation(np.concatenate(pool))[:count]

@@ -56,7 +56,10 @@ _LOCAL: dict[str, tuple[float, Effect | None]] = {
     "outage": (2, lambda rng, x, s: x * 0),
     "stuck": (1.5, None),
     "estimated": (0.8, lambda rng, x, s: x.mean(1, keepdims=True) * (1 + (s > 0.6) * rng.uniform(-0.8, 0.2, x.shape))),
-    "extra load": (3, lambda rng, x, s: x + (0.3 + 2.5 * s**2) * (_size(x) if rng.random() < 0.6 else x.max(1)[:, None] / 2)),
+    "extra load": (
+        3,
+        lambda rng, x, s: x + (0.3 + 2.5 * s**2) * (_size(x) if rng.random() < 0.6 else x.max(1)[:, None] / 2),
+    ),
     "bypassed load": (1, lambda rng, x, s: np.maximum(x - (0.25 + 0.7 * s) * _size(x), np.minimum(x, 0))),
     "noise": (1.5, lambda rng, x, s: x + (0.15 + 0.7 * s) * (_size(x) if rng.random() < 0.5 else x) * _noise(rng, x)),
     "oscillation": (1, _oscillation),
@@ -72,7 +75,10 @@ _WHOLE_DAY: dict[str, tuple[float, Effect | None]] = {
     "left on": (0.7, lambda rng, x, s: np.maximum(x, _quantile(x, 0.5 + 0.35 * s) * (1 + 0.04 * _noise(rng, x)))),
     "smoothed": (0.4, lambda rng, x, s: uniform_filter1d(x, max(3, int(x.shape[1] * rng.uniform(0.1, 0.4))))),
     "coarsened": (0.3, _coarsened),
-    "distorted": (0.4, lambda rng, x, s: x * (np.abs(x) / (_size(x) + 1e-9) + 0.05) ** (rng.choice([-0.8, 0.8]) * (0.4 + 0.6 * s))),
+    "distorted": (
+        0.4,
+        lambda rng, x, s: x * (np.abs(x) / (_size(x) + 1e-9) + 0.05) ** (rng.choice([-0.8, 0.8]) * (0.4 + 0.6 * s)),
+    ),
 }
 _EFFECTS = _LOCAL | _WHOLE_DAY
 _WINDOWS = {"all day": 0.27, "span": 0.42, "to midnight": 0.08, "ramp": 0.06, "scattered": 0.17}

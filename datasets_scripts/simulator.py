@@ -21,7 +21,9 @@ def red_noise(rng: Generator, shape: tuple[int, ...], memory: float) -> np.ndarr
     return lfilter([1], [1, -keep], noise)
 
 
-def pulses(days: int, points: int, day: np.ndarray, start: np.ndarray, length: np.ndarray, power: np.ndarray) -> np.ndarray:
+def pulses(
+    days: int, points: int, day: np.ndarray, start: np.ndarray, length: np.ndarray, power: np.ndarray
+) -> np.ndarray:
     """Sum of rectangular pulses, averaged over each interval. Times are in points; `day` says whose pulse it is."""
     times = np.concatenate([start, start + length]).clip(0, points)
     steps, index = np.concatenate([power, -power]), times.astype(int)
@@ -65,9 +67,16 @@ def _household(rng: Generator, calendar: _Calendar) -> np.ndarray:
     lie_in, at_home = rng.uniform(0, 2.5), rng.uniform(0.8, 2.5)
     for hour, spread in ((7, 0.6), (13, 2.5), (19, 1.3), (rng.uniform(0, 24), log_uniform(rng, 0.05, 4))):
         for _ in range(2):
-            rate = log_uniform(rng, 0.2, 3) * activity.clip(0) * np.where(calendar.resting, at_home if hour == 13 else 1, 1)
+            rate = (
+                log_uniform(rng, 0.2, 3)
+                * activity.clip(0)
+                * np.where(calendar.resting, at_home if hour == 13 else 1, 1)
+            )
             day = np.repeat(np.arange(days), rng.poisson(rate[:, 0]))
-            start = rng.normal(hour + rng.normal(0, 0.7), spread, len(day)) + (hour == 7) * lie_in * calendar.resting[day, 0]
+            start = (
+                rng.normal(hour + rng.normal(0, 0.7), spread, len(day))
+                + (hour == 7) * lie_in * calendar.resting[day, 0]
+            )
             hours = log_uniform(rng, 0.04, 1.5)
             length = hours * rng.lognormal(0, 0.4, len(day))
             power = log_uniform(rng, 0.3, 2) / (0.5 + hours) * rng.lognormal(0, 0.2, len(day))
@@ -100,7 +109,9 @@ def _industry(rng: Generator, calendar: _Calendar) -> np.ndarray:
     for line in range(rng.integers(1, 5)):
         opens = rng.uniform(-8, 16) if line and rng.random() < 0.4 else start
         shift = calendar.between(rng, opens, opens + rng.choice([8, 9, 12, 16, 24]), log_uniform(rng, 0.03, 1), 0.08)
-        running = expit(4 * (red_noise(rng, calendar.shape, log_uniform(rng, 0.1, 3) * points / 24) + rng.uniform(0, 2)))
+        running = expit(
+            4 * (red_noise(rng, calendar.shape, log_uniform(rng, 0.1, 3) * points / 24) + rng.uniform(0, 2))
+        )
         booked = working * (rng.random((days, 1)) < rng.uniform(0.75, 1.1)) * rng.lognormal(0, 0.12, (days, 1))
         load += log_uniform(rng, 0.3, 1.5) * shift * running * booked
     if rng.random() < 0.6:
@@ -151,7 +162,9 @@ APPLIANCE_TRAITS = 14
 def simulate_appliance(rng: Generator, traits: np.ndarray, points: int) -> np.ndarray:
     """Return one series of `points` readings for each row of (rows, APPLIANCE_TRAITS) `traits`."""
     rows = len(traits)
-    rate, duty, regular, timed, hour, power, varied, surge, surge_length, stage, standby, noise, ripple, period = traits.T
+    rate, duty, regular, timed, hour, power, varied, surge, surge_length, stage, standby, noise, ripple, period = (
+        traits.T
+    )
     runs = np.exp(1.3 + 1.1 * rate).clip(0.5, points / 6)
     run_length = expit(1.4 * duty - 1.5) * points / runs
     counts = np.where(regular > 0, np.ceil(runs), rng.poisson(runs).clip(1)).astype(int)
@@ -164,7 +177,9 @@ def simulate_appliance(rng: Generator, traits: np.ndarray, points: int) -> np.nd
     length = run_length[row] * np.exp(np.exp(-1.5 - 0.6 * regular[row]).clip(max=1) * rng.standard_normal(len(row)))
     height = np.exp(0.6 * power[row] + np.exp(varied[row] - 2.3).clip(max=1) * rng.standard_normal(len(row)))
     load = pulses(rows, points, row, start, length, height)
-    load += pulses(rows, points, row, start, length * expit(surge_length[row] - 2), height * np.expm1(surge[row].clip(0)))
+    load += pulses(
+        rows, points, row, start, length * expit(surge_length[row] - 2), height * np.expm1(surge[row].clip(0))
+    )
     load += pulses(rows, points, row, start + 0.6 * length, 0.25 * length, height * stage[row].clip(0))
     waves = np.sin((np.arange(points) + rng.uniform(0, points, (rows, 1))) * (np.pi * expit(period - 1))[:, None])
     load *= 1 + (0.3 * ripple - 0.1).clip(0, 0.9)[:, None] * waves

@@ -188,7 +188,9 @@ class TaskMaker:
     def _abnormal(self, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
         days = self._background(rng)
         faulty = np.arange(len(days) * 3 // 10)
-        for rows in np.array_split(faulty, min(len(faulty), rng.choice([1, 2, 3, 5, 8, 12], p=[0.14, 0.1, 0.14, 0.22, 0.25, 0.15]))):
+        for rows in np.array_split(
+            faulty, min(len(faulty), rng.choice([1, 2, 3, 5, 8, 12], p=[0.14, 0.1, 0.14, 0.22, 0.25, 0.15]))
+        ):
             days[rows] = Fault.draw(rng).apply(rng, days[rows])
         return days, (np.arange(len(days)) < len(faulty)).astype(int)
 
@@ -227,7 +229,9 @@ class TaskMaker:
         for meter in meters:
             days = meter.dithered(rng, _pick(rng, np.arange(len(meter.series)), share))
             size = np.abs(days).mean(1, keepdims=True) + 1e-9
-            classes.append(days / (size if scaling == "day" else size.mean() * rng.lognormal(0, 0.5 * (scaling == "similar"))))
+            classes.append(
+                days / (size if scaling == "day" else size.mean() * rng.lognormal(0, 0.5 * (scaling == "similar")))
+            )
         return np.concatenate(classes), np.repeat(np.arange(len(meters)), [len(days) for days in classes])
 
     def _rule(self, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -248,11 +252,14 @@ class TaskMaker:
         points = int(rng.choice([96, 144, 288, 480, 720, 1440, 2400], p=[0.22, 0.15, 0.2, 0.14, 0.17, 0.09, 0.03]))
         classes, makes = labels.max() + 1, int(rng.choice([1, 2, 4, 12]))
         telling = rng.random(APPLIANCE_TRAITS) < rng.uniform(0.25, 1)
-        traits = 0.8 * rng.standard_normal(APPLIANCE_TRAITS) + (
-            log_uniform(rng, 0.3, 1.1) * telling * rng.standard_normal((classes, APPLIANCE_TRAITS))
-        )[labels]
+        traits = (
+            0.8 * rng.standard_normal(APPLIANCE_TRAITS)
+            + (log_uniform(rng, 0.3, 1.1) * telling * rng.standard_normal((classes, APPLIANCE_TRAITS)))[labels]
+        )
         by_make = rng.standard_normal((classes, makes, APPLIANCE_TRAITS))[labels, rng.integers(makes, size=len(labels))]
-        traits += log_uniform(rng, 0.15, 0.7) * by_make + log_uniform(rng, 0.05, 0.4) * rng.standard_normal(traits.shape)
+        traits += log_uniform(rng, 0.15, 0.7) * by_make + log_uniform(rng, 0.05, 0.4) * rng.standard_normal(
+            traits.shape
+        )
         series = simulate_appliance(rng, traits, points)
         if rng.random() < 0.25:
             others = rng.standard_normal(APPLIANCE_TRAITS) + 0.4 * rng.standard_normal(traits.shape)

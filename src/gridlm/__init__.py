@@ -4,10 +4,26 @@ from importlib import import_module
 from importlib.resources import files
 from typing import Any
 
+from gridlm._registration import register_with_transformers
+
 DEFAULT_MODEL = str(files("gridlm.hub_cards") / "micl-gpt2-grid")
+register_with_transformers(DEFAULT_MODEL)
 
 _HOMES = {
     "InputError": "gridlm._common",
+    "MICLClassifier": "gridlm.estimator",
+    "MICLCollator": "gridlm.modeling.micl_collator",
+    "MICLConfig": "gridlm.modeling.configuration_micl",
+    "MICLForTimeSeriesClassification": "gridlm.modeling.modeling_micl",
+    "MICLOutput": "gridlm.modeling.modeling_micl",
+    "TimeSeriesClassificationPipeline": "gridlm.modeling.pipeline_micl",
+    "PPLMDiscriminator": "gridlm.modeling.pplm_discriminator",
+    "PPLMGenerationMixin": "gridlm.modeling.pplm_mixin",
+    "with_pplm": "gridlm.modeling.pplm_mixin",
+    "classify_days": "gridlm.classify",
+    "evaluate_labels": "gridlm.label_check",
+    "suggest_days": "gridlm.suggest",
+    "write_table": "gridlm.tables",
     "read_days": "gridlm.datasets_scripts.meters",
 }
 

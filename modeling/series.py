@@ -1,0 +1,105 @@
+"""Checks users' series and brings them into arrays that the projectors can read."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+
+MAX_POINTS = 100_000
+MAX_CHANNELS = 16
+# Readings handled at a time: the working arrays then stay in the processor's cache.
+BLOCK_READINGS = 65_536
+
+Batch = np.ndarray | list[np.ndarray]
+
+
+def as_series(batch: Any, name: str = "series") -> Batch:
+    """Return an array of series, or a list where lengths differ. A series is (points,) or (channels, points)."""
+    if isinstance(batch, torch.Tensor):
+        batch = batch.detach().cpu().double()
+    try:
+        if hasattr(batch, "shape") and np.ndim(batch) > 1:
+            return _numbers(batch)
+        rows = [_numbers(row) for row in batch]
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a list or array of series of numbers, with NaN for gaps: {error}") from error
+    if any(row.ndim == 0 for row in rows):
+        raise ValueError(f"{name} holds single numbers where series belong. Put one series in a list: [series].")
+    return rows
+
+
+def _numbers(values: Any) -> np.ndarray:
+    array = np.asarray(values)
+    return array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
+
+
+def blocks(batch: Batch, name: str = "series") -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield (row numbers, (rows, channels, points) readings) for series of one length at a time."""
+    by_shape: dict[tuple[int, ...], Any] = defaultdict(list)
+    if isinstance(batch, np.ndarray):
+        by_shape[batch.shape[1:]] = range(len(batch))
+    else:
+        for index, row in enumerate(batch):
+            by_shape[row.shape].append(index)
+    for shape, indices in by_shape.items():
+        channels, points = (1, *shape) if len(shape) == 1 else shape[-2:]
+        if len(shape) > 2 or not 0 < points <= MAX_POINTS or not 0 < channels <= MAX_CHANNELS:
+            raise ValueError(
+                f"{name} has a series of shape {shape}. Give (points,) or (channels, points), "
+                f"with 1 to {MAX_POINTS:,} points and at most {MAX_CHANNELS} channels."
+            )
+        step = max(1, BLOCK_READINGS // (channels * points))
+        for start in range(0, len(indices), step):
+            rows = np.asarray(indices[start : start + step])
+            block = batch[rows] if isinstance(batch, np.ndarray) else np.array([batch[row] for row in rows])
+            yield rows, block.reshape(len(rows), channels, points)
+
+
+def fill_gaps(block: np.ndarray, rows: np.ndarray, name: str = "series") -> tuple[np.ndarray, np.ndarray]:
+    """Bridge missing readings with straight lines. Also return the share of each channel that was missing."""
+    if np.isfinite(block).all():
+        return block, np.zeros(block.shape[:2], np.float32)
+    missing = np.isnan(block)
+    if (infinite := np.isinf(block).any((1, 2))).any():
+        raise ValueError(f"{name}[{rows[infinite][0]}] has an infinite reading. Use NaN for a missing one.")
+    if (empty := missing.all(2).any(1)).any():
+        raise ValueError(f"{name}[{rows[empty][0]}] has no readings, or a channel without any. Leave it out.")
+    block = block.copy()
+    for row, channel in zip(*np.nonzero(missing.any(2)), strict=True):
+        gaps, values = missing[row, channel], block[row, channel]
+        values[gaps] = np.interp(np.flatnonzero(gaps), np.flatnonzero(~gaps), values[~gaps])
+    return block, missing.mean(2, dtype=np.float32)
+
+
+def overlap_weights(points: int, edges: np.ndarray) -> torch.Tensor:
+    """(points, bins) weights that average readings between `edges`, sharing those that straddle one."""
+    starts = np.arange(points)[:, None]
+    overlap = (np.minimum(starts + 1, edges[1:]) - np.maximum(starts, edges[:-1])).clip(0)
+    return torch.from_numpy(overlap / overlap.sum(0)).float()
+
+
+@lru_cache(maxsize=64)
+def _bin_weights(points: int, bins: int) -> torch.Tensor:
+    return overlap_weights(points, np.linspace(0, points, bins + 1))
+
+
+def bin_means(values: torch.Tensor, bins: int) -> torch.Tensor:
+    """Resample the last axis to `bins` equal intervals, keeping the mean."""
+    return values @ _bin_weights(values.shape[-1], bins)
+
+
+def coarsen(series: np.ndarray, points: int) -> np.ndarray:
+    """Average one series down to `points` intervals. One with no readings at all stays missing."""
+    edges = np.linspace(0, series.shape[-1], points + 1)
+
+    def totals(values: np.ndarray) -> np.ndarray:
+        return np.diff(np.interp(edges, np.arange(len(values) + 1), np.append(0, values.cumsum(dtype=float))))
+
+    present = np.isfinite(series)
+    if np.isinf(series).any():
+        return series  # for `fill_gaps` to refuse, by its row number
+    sums, counts = (np.apply_along_axis(totals, -1, values) for values in (np.where(present, series, 0), present))
+    return sums / np.where(counts > 1e-6, counts, np.nan)
