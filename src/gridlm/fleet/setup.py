@@ -1,0 +1,52 @@
+"""What the jobs on meters have in common: the classifier that they start from, its fitting, and a progress bar."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from copy import copy
+from math import inf
+from typing import Literal, TypeVar
+
+import numpy as np
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from gridlm._common import InputError
+from gridlm.estimator import MICLClassifier, fit_many
+from gridlm.fleet.lessons import Lesson
+
+Prior = Literal["estimate", "equal"] | Mapping[str, float]
+Batch = TypeVar("Batch", bound=Sized)
+
+
+def new_classifier(model: str | None, device: str | None, prior: Prior, classes: Sequence[str]) -> MICLClassifier:
+    """An unfitted classifier, whose model is known to load."""
+    if isinstance(prior, Mapping) and set(prior) != set(classes):
+        raise InputError(f"--prior must give a share for each label and no other: {', '.join(classes)}.")
+    if isinstance(prior, Mapping) and not all(0 < share < inf for share in prior.values()):
+        raise InputError("--prior: every share must be a number above 0.")
+    classifier = MICLClassifier(model=model, class_prior=None if prior == "equal" else prior, device=device)
+    # A model that does not load is the job's fault. Found later, it would be blamed on every meter in turn.
+    classifier.embed([[0.0, 1.0] * 12])
+    return classifier
+
+
+def fit_lessons(template: MICLClassifier, tasks: Sequence[tuple[Lesson, np.ndarray]]) -> list[MICLClassifier]:
+    """A fitted copy of `template` for each lesson and its unlabelled days."""
+    prior = template.class_prior
+    if not isinstance(prior, Mapping):
+        return fit_many(template, [(lesson.series, lesson.labels, unlabelled) for lesson, unlabelled in tasks])
+    return [  # a stated prior names all of a fleet's classes, and a meter may have only some
+        copy(template)
+        .set_params(class_prior={example.label: prior[example.label] for example in lesson.examples})
+        .fit(lesson.series, lesson.labels, unlabelled)
+        for lesson, unlabelled in tasks
+    ]
+
+
+def count_meters(batches: Iterable[Batch], total: int, show: bool) -> Iterator[Batch]:
+    """Pass batches of meters through, with a progress bar on standard error if there is more than one meter."""
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), disable=not show or total < 2, refresh_per_second=2) as bar:
+        task = bar.add_task("Meters", total=total)
+        for batch in batches:
+            yield batch
+            bar.advance(task, len(batch))

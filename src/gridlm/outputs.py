@@ -1,0 +1,90 @@
+"""Checks, before any work is done, that a job's outputs can be written and will destroy nothing."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import pandas as pd
+import pyarrow.parquet as pq
+from python_calamine import CalamineError, CalamineWorkbook
+
+from gridlm._common import InputError
+from gridlm.datasets_scripts.labels import read_labels
+from gridlm.datasets_scripts.meters import Source
+from gridlm.tables import FORMATS, check_table_name
+
+Place = str | os.PathLike[str]
+
+
+def paths_of(source: Source | None) -> list[Path]:
+    """The files and folders that an input names."""
+    if source is None or isinstance(source, pd.DataFrame):
+        return []
+    return [Path(source)] if isinstance(source, str | os.PathLike) else [Path(path) for path in source]
+
+
+def check_outputs(
+    inputs: Iterable[Source | None],
+    tables: Sequence[Place | None] = (),
+    page: Place | None = None,
+    folder: Place | None = None,
+) -> None:
+    """Refuse outputs that are misnamed, that collide, or that would replace an input or somebody's labels."""
+    sources = [path for source in inputs for path in paths_of(source)]
+    files = [Path(path) for path in (*tables, page) if path is not None]
+    for path in files:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name a file to write.")
+        if path.exists() and any(_is_read_from(path, source) for source in sources):
+            raise InputError(f"{path} is an input of this job and would be overwritten. Choose another name.")
+    if len({path.resolve() for path in files}) < len(files):
+        raise InputError(f"Two outputs would be the same file: {', '.join(map(str, files))}. Give each its own name.")
+    for path in (Path(table) for table in tables if table is not None):
+        check_table_name(path)
+        if path.is_file() and _holds_labels(path):
+            raise InputError(f"{path} holds labels that somebody filled in. Choose another name, or remove it first.")
+    if page is not None and Path(page).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{page}: a report is a web page. End its name in .html.")
+    if folder is not None:
+        _check_new_folder(Path(folder), files)
+
+
+def _check_new_folder(folder: Path, files: list[Path]) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} already exists. Name a new folder, or remove this one first.")
+    for path in files:
+        if path.resolve().is_relative_to(folder.resolve()):
+            raise InputError(f"{path} would lie inside {folder}, which is for the classifier alone. Put it elsewhere.")
+
+
+def _is_read_from(path: Path, source: Path) -> bool:
+    if source.is_dir():
+        return path.suffix.lower() in FORMATS and path.resolve().is_relative_to(source.resolve())
+    return source.exists() and path.samefile(source)
+
+
+def _holds_labels(path: Path) -> bool:
+    try:
+        header = _header(path)
+    except (CalamineError, ValueError):
+        header = []
+    if "confidence" in header:  # an earlier result, whose labels the model gave
+        return False
+    try:
+        return not read_labels(path).empty
+    except InputError:
+        return "label" in header  # a labels file with a slip in it is still somebody's work
+
+
+def _header(path: Path) -> list[str]:
+    if path.suffix.lower() == ".parquet":
+        return pq.read_schema(path).names
+    if path.suffix.lower() == ".xlsx":
+        return [
+            str(cell)
+            for cell in next(
+                CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False).iter_rows(), []
+            )
+        ]
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.readline(10_000).replace(",", " ").replace(";", " ").split()
