@@ -15,7 +15,7 @@ from gridlm.estimator import MICLClassifier
 from gridlm.fleet.lessons import Basis, LabelBook, LabelError, Labels, Lesson, select_meters
 from gridlm.fleet.results import unlabelled_mask
 from gridlm.fleet.setup import Prior, count_meters, fit_lessons, new_classifier
-from gridlm.fleet.sharing import Example, restate
+from gridlm.fleet.sharing import Example
 from gridlm.outputs import Place, check_outputs
 from gridlm.tables import write_table
 
@@ -80,7 +80,7 @@ def evaluate_labels(
         try:
             rows += _run(template, days, _leave_days_out(own))
             if days.meter in shared_trials and (shared := book.shared(without=days.meter)):
-                rows += _run(template, days, iter([(Lesson("shared", restate(shared, days)), own.examples)]))
+                rows += _run(template, days, iter([(Lesson("shared", shared.restate(days)), own.examples)]))
         except LabelError:
             raise
         except ValueError as error:

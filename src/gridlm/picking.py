@@ -7,15 +7,9 @@ from typing import Literal
 import numpy as np
 from sklearn.metrics import euclidean_distances
 
+from gridlm.fleet.curves import oddness, standardise
+
 Reason = Literal["typical", "odd", "uncertain"]
-
-NEIGHBOURS = 0.05  # a day is odd if even its nearest days, this share of all, are far from it
-
-
-def _distances(features: np.ndarray) -> np.ndarray:
-    centred = features - np.median(features, axis=0)
-    spread = np.abs(centred).mean(axis=0)
-    return euclidean_distances(centred / np.where(spread > 1e-6, spread, 1))
 
 
 def pick_days(
@@ -25,18 +19,17 @@ def pick_days(
 
     `doubt` is how unsure a classifier taught by the known days is of each day.
     """
-    distances = _distances(features)
-    neighbours = min(max(2, round(NEIGHBOURS * len(features))), len(features) - 1)
-    oddness = np.partition(distances, neighbours, axis=1)[:, neighbours]
+    distances = euclidean_distances(standardise(features))
+    odd = oddness(distances)
     free = ~np.isin(np.arange(len(features)), known)
     to_chosen = distances[~free].min(axis=0, initial=distances.max())
     reasons: tuple[Reason, ...] = ("typical", "odd") if doubt is None else ("uncertain", "odd", "typical")
     picks = []
     for reason in islice(cycle(reasons), min(count, int(free.sum()))):
         if reason == "typical":  # the day that brings the others closest to a chosen one (greedy k-medoids)
-            worth = (to_chosen - distances).clip(min=0) @ (oddness <= np.quantile(oddness, 0.8))
+            worth = (to_chosen - distances).clip(min=0) @ (odd <= np.quantile(odd, 0.8))
         elif reason == "odd":
-            worth = np.minimum(oddness, to_chosen)
+            worth = np.minimum(odd, to_chosen)
         else:
             worth = np.asarray(doubt) * to_chosen
         place = int(np.where(free, worth, -1).argmax())

@@ -29,7 +29,7 @@ def classify(
         list[str] | None,
         Option(
             metavar="LABEL",
-            help="Flag days of this class. May be repeated. Without it: every class but 'normal', or else rare ones.",
+            help="Flag days of this class. May be repeated. Without it: all but 'normal', or faults and rare classes.",
         ),
     ] = None,
     only: Only = None,

@@ -11,7 +11,7 @@ import pandas as pd
 from gridlm._common import InputError
 from gridlm.datasets_scripts.labels import match_meters, read_labels
 from gridlm.datasets_scripts.meters import MeterDays, MeterSource, ReadOptions
-from gridlm.fleet.sharing import Example, choose_shared, restate, usual_day
+from gridlm.fleet.sharing import Example, SharedExamples, choose_shared, history_places
 
 if TYPE_CHECKING:
     from gridlm.estimator import MICLClassifier
@@ -74,7 +74,7 @@ class LabelBook:
         self._named = self.table.dropna(subset="meter")
         self._unnamed = self.table[self.table["meter"].isna()]
         self._rows = self._named.groupby("meter").indices
-        self._shared: list[Example] | None = None
+        self._shared: SharedExamples | None = None
         for row in self._named[~self._named["meter"].isin(source.meters)].itertuples():
             raise LabelError(
                 f"{self.place}, line {row.line}: there is no meter {row.meter}. The data holds {_some(source.meters)}."
@@ -102,14 +102,14 @@ class LabelBook:
         rows = self._named.iloc[self._rows[days.meter]] if named else self._unnamed
         if rows.empty:
             return Lesson("own", [])
-        usual = usual_day(days.series)
+        history = days.series[history_places(days)]
         dates = rows["date"].to_numpy().astype("datetime64[D]")
         places = np.searchsorted(days.dates, dates).clip(max=len(days.dates) - 1)
         examples, remarks = [], []
         for date, place, label, line in zip(dates, places, rows["label"], rows["line"], strict=True):
             where = f"{self.place}, line {line}: {date}"
             if days.dates[place] == date:
-                examples.append(Example(days.meter, date, label, days.series[place], usual))
+                examples.append(Example(days.meter, date, label, days.series[place], history))
             elif date in days.left_out:
                 remarks.append(f"{where} of {days.meter} is not used as an example ({days.left_out[date]}).")
             else:
@@ -125,9 +125,9 @@ class LabelBook:
             return own
         if own.remarks and not self.shared():
             raise InputError(f"none of its labelled days can be used. {own.remarks[0]}")
-        return Lesson("shared", restate(self.shared(), days), remarks=own.remarks)
+        return Lesson("shared", self.shared().restate(days), remarks=own.remarks)
 
-    def shared(self, without: str | None = None) -> list[Example]:
+    def shared(self, without: str | None = None) -> SharedExamples:
         """The examples that meters with no labels are judged by, or would be if one meter had no labels."""
         if without is not None:
             return self._gather(self._named[self._named["meter"] != without])
@@ -135,13 +135,13 @@ class LabelBook:
             self._shared = self._gather(self._named)
         return self._shared
 
-    def _gather(self, rows: pd.DataFrame) -> list[Example]:
+    def _gather(self, rows: pd.DataFrame) -> SharedExamples:
         found: dict[tuple[str, np.datetime64], Example] = {}
         read: set[str] = set()
         while True:  # a chosen day may prove unusable, and then the next one takes its turn
             chosen = choose_shared(rows)
             if not (unread := set(chosen["meter"]) - read):
-                return [found[key] for key in _keys(chosen)]
+                return SharedExamples([found[key] for key in _keys(chosen)])
             for days in self._source.read([name for name in self._source.meters if name in unread]):
                 if isinstance(days, MeterDays):
                     found |= {(example.meter, example.date): example for example in self.own(days).examples}

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from gridlm.datasets_scripts.meters import BadMeter, MeterDays
+from gridlm.fleet.label_names import fault_classes, normal_classes
 from gridlm.fleet.lessons import Basis, Lesson
 from gridlm.fleet.sharing import Example
 
 NOVEL = 0.9  # the novelty from which a day is flagged whatever its class
 RARE = 0.1
-NORMAL_LABELS = frozenset({"normal", "ok", "good", "healthy", "正常"})
 DAY_COLUMNS = {
     "meter": "str",
     "date": "datetime64[s]",
@@ -106,9 +106,9 @@ def judge(
 def _unusual_classes(classes: list[str], labels: np.ndarray) -> frozenset[str]:
     if len(classes) == 1:
         return frozenset()
-    if normal := {name for name in classes if name.casefold() in NORMAL_LABELS}:
+    if normal := normal_classes(classes):
         return frozenset(classes) - normal
-    return frozenset(name for name in classes if np.mean(labels == name) < RARE)
+    return frozenset(fault_classes(classes) | {name for name in classes if np.mean(labels == name) < RARE})
 
 
 def _day_columns(result: MeterResult | BadMeter) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from gridlm.datasets_scripts.meters import MeterDays
 from gridlm.estimator import MICLClassifier
 from gridlm.fleet.lessons import LabelError, Lesson
 from gridlm.fleet.results import MeterResult
-from gridlm.fleet.sharing import Example, choose_shared, restate
+from gridlm.fleet.sharing import Example, SharedExamples, choose_shared
 
 FORMAT_VERSION = 1
 INDEX = "meters.json"
@@ -32,7 +32,7 @@ def classifier_files(classifier: MICLClassifier, lesson: Lesson) -> dict[str, by
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "meter")
         classifier.save_pretrained(folder)
-        save_file({"series": lesson.series, "usual": np.ascontiguousarray(lesson.examples[0].usual)}, folder / DAYS)
+        save_file({"series": lesson.series, "history": np.ascontiguousarray(lesson.examples[0].history)}, folder / DAYS)
         return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
@@ -105,21 +105,21 @@ class SavedFolder:
         try:
             arrays = load_file(path)
             return [
-                Example(meter, np.datetime64(date, "D"), label, series, arrays["usual"])
+                Example(meter, np.datetime64(date, "D"), label, series, arrays["history"])
                 for (date, label), series in zip(self._labels[meter].items(), arrays["series"], strict=True)
             ]
         except (OSError, SafetensorError, KeyError, ValueError):
             raise LabelError(f"{path} is missing or damaged. Make the folder again with classify --save.") from None
 
     @cached_property
-    def _shared(self) -> list[Example]:
+    def _shared(self) -> SharedExamples:
         rows = [(meter, *day) for meter, days in self._labels.items() for day in enumerate(days.values())]
         chosen = choose_shared(pd.DataFrame(rows, columns=["meter", "place", "label"]))
-        return [self._examples(meter)[place] for meter, place in zip(chosen["meter"], chosen["place"], strict=True)]
+        return SharedExamples([self._examples(row.meter)[row.place] for row in chosen.itertuples()])
 
     def lesson(self, days: MeterDays) -> Lesson:
         if days.meter not in self._saved_as:
-            return Lesson("shared", restate(self._shared, days))
+            return Lesson("shared", self._shared.restate(days))
         meter = self._saved_as[days.meter]
         return _saved_lesson(Lesson("own", self._examples(meter), self._classifier(meter)), days, self._folder)
 
@@ -135,7 +135,7 @@ class SavedEstimator:
 
     def lesson(self, days: MeterDays) -> Lesson:
         examples = [
-            Example("", np.datetime64("NaT", "D"), str(label), day, day)
+            Example("", np.datetime64("NaT", "D"), str(label), day, day[None])
             for series, label in zip(self.template.examples_, self.template.labels_, strict=True)
             for day in [np.asarray(series)[0] if np.shape(series)[:-1] == (1,) else np.asarray(series)]
         ]

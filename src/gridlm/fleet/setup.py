@@ -25,7 +25,7 @@ def new_classifier(model: str | None, device: str | None, prior: Prior, classes:
         raise InputError("--prior: every share must be a number above 0.")
     classifier = MICLClassifier(model=model, class_prior=None if prior == "equal" else prior, device=device)
     # A model that does not load is the job's fault. Found later, it would be blamed on every meter in turn.
-    classifier.embed([[0.0, 1.0] * 12])
+    MICLClassifier(model=model, device=device).fit(np.eye(2, 24), [0, 1])
     return classifier
 
 

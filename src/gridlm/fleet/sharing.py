@@ -1,15 +1,28 @@
-"""Labelled days, and how one meter's examples are restated for another meter."""
+"""Labelled days, and how one meter's examples are restated for another meter.
+
+Meters differ in shape as well as in size, so another meter's normal day, however scaled, is not this meter's. An
+example of an ordinary class is therefore replaced by the day that stands to this meter's history as the example
+stands to its own. An example of a fault has no such counterpart, and is only brought to this meter's size.
+"""
 
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
+from sklearn.metrics import euclidean_distances
 
 from gridlm._common import InputError
 from gridlm.datasets_scripts.meters import MeterDays
+from gridlm.estimator import MICLClassifier
+from gridlm.fleet.curves import oddness, resample, standardise, usual_day
+from gridlm.fleet.label_names import fault_classes, normal_classes
 
 SHARED_PER_CLASS = 8  # every meter is fitted to these, so their number sets the time of a fleet run
-SHORTEST_HISTORY = 7
+SHORTEST_HISTORY, LONGEST_HISTORY = 7, 150
+# Ranks of oddness within a meter, from 0 to 1: of a class's examples on average, and of a day that stands in.
+ORDINARY_CLASS, ORDINARY_DAY = 0.75, 0.9
 
 
 @dataclass(frozen=True)
@@ -20,17 +33,12 @@ class Example:
     date: np.datetime64
     label: str
     series: np.ndarray  # (points,) or (channels, points)
-    usual: np.ndarray  # its meter's usual day, of the same shape
+    history: np.ndarray  # a sample of its meter's days
 
 
-def usual_day(series: np.ndarray) -> np.ndarray:
-    """The median of each time of day, over the days on which the meter read anything but zero."""
-    live = series[np.nan_to_num(series).reshape(len(series), -1).any(axis=1)]
-    if not len(live):
-        return np.zeros_like(series[0])
-    ordered = np.sort(live, axis=0)  # NaN sorts last; np.nanmedian takes ten times as long
-    middle = np.isfinite(live).sum(axis=0, keepdims=True) // 2
-    return np.nan_to_num(np.take_along_axis(ordered, middle, axis=0)[0])
+def history_places(days: MeterDays) -> np.ndarray:
+    """Evenly spaced days that represent a meter."""
+    return np.linspace(0, len(days.dates) - 1, min(len(days.dates), LONGEST_HISTORY)).round().astype(int)
 
 
 def choose_shared(labels: pd.DataFrame) -> pd.DataFrame:
@@ -39,31 +47,64 @@ def choose_shared(labels: pd.DataFrame) -> pd.DataFrame:
     return labels.iloc[np.argsort(turn, kind="stable")].groupby("label").head(SHARED_PER_CLASS)
 
 
-def resample(series: np.ndarray, points: int) -> np.ndarray:
-    """The same day at another interval: means when it gets coarser, repeats when it gets finer."""
-    starts = np.arange(points) * series.shape[-1] // points
-    present = np.isfinite(series)
-    totals = np.add.reduceat(np.where(present, series, 0), starts, axis=-1)
-    counts = np.add.reduceat(present.astype(series.dtype), starts, axis=-1)
-    return np.divide(totals, counts, out=np.full_like(totals, np.nan), where=counts > 0)
+def _standing(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each day's features against those of the others, and its rank by oddness."""
+    features = standardise(MICLClassifier().embed(series))
+    return features, rankdata(oddness(euclidean_distances(features)), method="min") / len(series)
 
 
-def restate(shared: list[Example], days: MeterDays) -> list[Example]:
-    """Other meters' examples, as they would look on this meter."""
-    if len(days.dates) < SHORTEST_HISTORY:
-        raise InputError(
-            f"it has no labels of its own, and other meters' labels need {SHORTEST_HISTORY} days of its history, "
-            f"not {len(days.dates)}. Label some of its days, or give a longer period."
-        )
-    usual = usual_day(days.series)
-    if not usual.any():
-        raise InputError("its usual day is zero throughout, so other meters' labels cannot be measured against it.")
-    fitting = [example for example in shared if example.usual.shape[:-1] == usual.shape[:-1] and example.usual.any()]
-    if not fitting:
-        raise InputError("it has no labels, and no meter with the same channels has any. Label some of its days.")
-    return [replace(example, series=_transplant(example, usual), usual=usual) for example in fitting]
+def _size(history: np.ndarray) -> np.ndarray:
+    """The usual size of a reading on each channel; that of all channels for one that is usually idle."""
+    sizes = np.abs(usual_day(history)).mean(axis=-1, keepdims=True)
+    return np.where(sizes > 0, sizes, sizes.mean())
 
 
-def _transplant(example: Example, usual: np.ndarray) -> np.ndarray:
-    series, home = (resample(day, usual.shape[-1]) for day in (example.series, example.usual))
-    return series * (np.abs(usual).mean() / np.abs(home).mean())
+class SharedExamples:
+    """Examples from the labelled meters, each measured against its own meter's history."""
+
+    def __init__(self, examples: list[Example]) -> None:
+        self._measured: list[tuple[Example, np.ndarray]] = []  # at size 1, with its features
+        ranks: dict[str, list[float]] = {}
+        for _, group in groupby(sorted(examples, key=lambda example: example.meter), lambda example: example.meter):
+            own = list(group)
+            if not (size := _size(own[0].history)).any():
+                continue
+            features, odd = _standing(np.concatenate([[example.series for example in own], own[0].history]))
+            for example, row, rank in zip(own, features, odd, strict=False):
+                self._measured.append((replace(example, series=example.series / size), row))
+                ranks.setdefault(example.label, []).append(rank)
+        mean_ranks = {label: float(np.mean(ranks[label])) for label in ranks.keys() - fault_classes(ranks)}
+        limit = max(ORDINARY_CLASS, min(mean_ranks.values(), default=0))
+        self._ordinary = normal_classes(ranks) or {label for label, rank in mean_ranks.items() if rank <= limit}
+
+    def __len__(self) -> int:
+        return len(self._measured)
+
+    def restate(self, days: MeterDays) -> list[Example]:
+        """The examples as they would look on this meter."""
+        places = history_places(days)
+        history = days.series[places]
+        fitting = [
+            (example, row) for example, row in self._measured if example.series.shape[:-1] == history.shape[1:-1]
+        ]
+        if not fitting:
+            raise InputError("it has no labels, and no usable meter with its channels has any. Label some of its days.")
+        if len(history) < SHORTEST_HISTORY:
+            raise InputError(
+                f"it has no labels of its own, and other meters' labels need {SHORTEST_HISTORY} days of its history, "
+                f"not {len(history)}. Label some of its days, or give a longer period."
+            )
+        if not (size := _size(history)).any():
+            raise InputError("its usual day is zero throughout, so other meters' labels cannot be measured against it.")
+        features, odd = _standing(history)
+        # A day stands in twice only when every ordinary day has had its turn.
+        turns = np.where(odd <= ORDINARY_DAY, 0, np.inf)
+        restated = []
+        for example, row in fitting:
+            if example.label in self._ordinary:
+                day = np.lexsort((np.square(features - row).sum(axis=1), turns))[0]
+                turns[day] += 1
+                restated.append(Example(days.meter, days.dates[places[day]], example.label, history[day], history))
+            else:
+                restated.append(replace(example, series=resample(example.series, history.shape[-1]) * size))
+        return restated

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gridlm.fleet.sharing import resample
+from gridlm.fleet.curves import resample
 
 HEIGHT = 200  # whole-number coordinates keep a fleet's page small
 MOST_POINTS = 288

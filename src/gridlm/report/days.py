@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gridlm.fleet.curves import usual_day
 from gridlm.fleet.results import MeterResult
-from gridlm.fleet.sharing import Example, usual_day
+from gridlm.fleet.sharing import Example
 from gridlm.report import Language, phrases, write_page
 from gridlm.report.charts import Line, Panel, Stretch, differing_hours, nearest, panels
 

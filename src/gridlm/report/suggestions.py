@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from gridlm.datasets_scripts.meters import MeterDays
-from gridlm.fleet.sharing import usual_day
+from gridlm.fleet.curves import usual_day
 from gridlm.picking import Reason
 from gridlm.report import Language, phrases, write_page
 from gridlm.report.charts import panels

@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 import gridlm
+from gridlm.fleet.curves import resample, usual_day
 from gridlm.fleet.processes import BATCH_METERS
-from gridlm.fleet.sharing import SHARED_PER_CLASS, choose_shared, resample, usual_day
+from gridlm.fleet.sharing import SHARED_PER_CLASS, choose_shared
 
 
 def by_meter(found):
