@@ -26,30 +26,31 @@ class EpisodeSettings:
 class Episodes:
     """`length` episodes that depend only on `seed` and their index, so a run resumes and shards exactly.
 
+    `sources` pairs a share of the episodes with the tasks to draw it from.
     `featurise` turns a task's series into (rows, views, features), once. Each run of `batch_size` episodes has
     one shape, so that a batch needs little padding. Label names are shuffled in every episode.
     """
 
     def __init__(
-        self, tasks: Iterable[Task], featurise: Callable[[Any], Any], length: int, batch_size: int = 1,
+        self, sources: Iterable[tuple[float, Iterable[Task]]], featurise: Callable[[Any], Any], length: int, batch_size: int = 1,
         settings: EpisodeSettings | None = None, seed: int = 0,
     ) -> None:  # fmt: skip
         self.length, self.batch_size, self.seed = length, batch_size, seed
         self.settings = settings or EpisodeSettings()
         self.tasks: list[Task] = []
-        self._alike: dict[tuple[int, int], list[Task]] = defaultdict(list)
-        for task in tasks:
-            features = np.array(featurise(task.series))
-            # Column 0 is the size, whose unit means nothing; near 1 it fits half precision, which halves the memory.
-            features[..., 0] /= features[..., 0].mean(0).clip(1e-30)
-            self.tasks.append(Task(task.family, features.clip(-6e4, 6e4).astype(np.float16), task.labels))
-            self._alike[self._shape(self.tasks[-1])].append(self.tasks[-1])
+        self._groups: list[list[Task]] = []
+        shares = []
+        for share, tasks in sources:
+            kept = [_featurised(task, featurise) for task in tasks] if share else []
+            by_shape = defaultdict(list)
+            for task in kept:
+                by_shape[task.labels.max(), len(task.series[0])].append(task)
+            self.tasks += kept
+            self._groups += by_shape.values()
+            shares += [share * len(group) / len(kept) for group in by_shape.values()]
         if not self.tasks:
             raise InputError("There are no tasks to draw episodes from.")
-
-    @staticmethod
-    def _shape(task: Task) -> tuple[int, int]:
-        return int(task.labels.max()), len(task.series[0])
+        self._shares = np.array(shares) / sum(shares)
 
     def __len__(self) -> int:
         return self.length
@@ -59,7 +60,7 @@ class Episodes:
             raise IndexError(index)
         settings = self.settings
         batch = np.random.default_rng([self.seed, 0, index // self.batch_size])
-        alike = self._alike[self._shape(self.tasks[batch.integers(len(self.tasks))])]
+        alike = self._groups[batch.choice(len(self._groups), p=self._shares)]
         shots = settings.shots[batch.integers(len(settings.shots))]
         unlabelled = batch.choice([12, 28, 60, 90, 128]) if batch.random() < settings.unlabelled_share else 0
         hide_class = batch.random() < settings.novelty_share
@@ -92,6 +93,13 @@ class Episodes:
             "query_features": features[asked],
             "labels": names[labels[asked]],
         }
+
+
+def _featurised(task: Task, featurise: Callable[[Any], Any]) -> Task:
+    features = np.asarray(featurise(task.series)).copy()
+    # Column 0 is the size, whose unit means nothing; near 1 it fits half precision, which halves the memory.
+    features[..., 0] /= features[..., 0].mean(0).clip(1e-30)
+    return Task(task.family, features.clip(-6e4, 6e4).astype(np.float16), task.labels)
 
 
 def _unlabelled_rows(rng: Generator, task: Task, members: list[np.ndarray], count: int) -> np.ndarray:

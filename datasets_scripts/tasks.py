@@ -112,11 +112,13 @@ class TaskMaker:
 
     def __call__(self, rng: Generator, family: str | None = None) -> Task:
         family = family or str(rng.choice(list(self.families), p=[share for share, _ in self.families.values()]))
-        while True:
+        for _ in range(20):
             series, labels = self.families[family][1](rng)
             counts = np.bincount(labels)
-            if len(counts) > 1 and counts.min() >= 4 and np.abs(series).mean() > 0:
+            if len(counts) > 1 and counts.min() >= 4 and series.any():
                 break
+        else:  # the meters cannot pose this question: a month of readings has no summer and winter
+            return TaskMaker(augment=self.augment)(rng, family)
         if family in ("daytype", "season", "customer", "appliance"):
             strangers = [Fault.draw(rng).apply(rng, series[_pick(rng, np.arange(len(series)), 2)]) for _ in range(3)]
             series, labels = np.concatenate([series, *strangers]), np.append(labels, [NO_CLASS] * 6)

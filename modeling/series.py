@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 MAX_POINTS = 100_000
 MAX_CHANNELS = 16
@@ -18,7 +19,7 @@ Batch = np.ndarray | list[np.ndarray]
 
 def as_series(batch: Any, name: str = "series") -> Batch:
     """Return an array of series, or a list where lengths differ. A series is (points,) or (channels, points)."""
-    if isinstance(batch, torch.Tensor):
+    if isinstance(batch, Tensor):
         batch = batch.detach().cpu().double()
     try:
         if hasattr(batch, "shape") and np.ndim(batch) > 1:
@@ -74,21 +75,26 @@ def fill_gaps(block: np.ndarray, rows: np.ndarray, name: str = "series") -> tupl
     return block, missing.mean(2, dtype=np.float32)
 
 
-def overlap_weights(points: int, edges: np.ndarray) -> torch.Tensor:
+def overlap_weights(points: int, edges: np.ndarray) -> Tensor:
     """(points, bins) weights that average readings between `edges`, sharing those that straddle one."""
     starts = np.arange(points)[:, None]
     overlap = (np.minimum(starts + 1, edges[1:]) - np.maximum(starts, edges[:-1])).clip(0)
-    return torch.from_numpy(overlap / overlap.sum(0)).float()
+    return torch.from_numpy(overlap / overlap.sum(0))
 
 
-@lru_cache(maxsize=64)
-def _bin_weights(points: int, bins: int) -> torch.Tensor:
+def weighted_sums(values: Tensor, weights: Tensor) -> Tensor:
+    """In double precision: in fp32, a row's rounding depends on where in the batch it lies."""
+    return (values.double() @ weights).float()
+
+
+@lru_cache(maxsize=16)
+def _bin_weights(points: int, bins: int) -> Tensor:
     return overlap_weights(points, np.linspace(0, points, bins + 1))
 
 
-def bin_means(values: torch.Tensor, bins: int) -> torch.Tensor:
+def bin_means(values: Tensor, bins: int) -> Tensor:
     """Resample the last axis to `bins` equal intervals, keeping the mean."""
-    return values @ _bin_weights(values.shape[-1], bins)
+    return weighted_sums(values, _bin_weights(values.shape[-1], bins))
 
 
 def coarsen(series: np.ndarray, points: int) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .series import as_series, bin_means, blocks, fill_gaps, overlap_weights
+from .series import as_series, bin_means, blocks, fill_gaps, overlap_weights, weighted_sums
 
 # Column counts after the size: signed amounts, positive amounts, and ratios that no scaling changes.
 LEVELS, SPREADS, SHAPES = 92, 108, 111
@@ -47,7 +47,7 @@ def _spectral_weights(points: int) -> tuple[Tensor, Tensor]:
     bands = torch.cat([overlap_weights(count, band_edges) for band_edges in edges], dim=1)
     lags = np.array([1, 2, 3, 4, 6, points / 12, points / 8, points / 4, points / 2])
     waves = np.cos(2 * np.pi * np.arange(1, count + 1)[:, None] * lags / points)
-    return bands, torch.from_numpy(waves).float()
+    return bands, torch.from_numpy(waves)
 
 
 def _moving_mean(sums: Tensor, width: int) -> Tensor:
@@ -109,7 +109,7 @@ def _describe(values: Tensor, missing: Tensor) -> Tensor:
         bin_means(steps, 12),
         bin_means(bends, 6),
         _quantiles(steps, (0.5, 1), 4),
-        (power @ bands).sqrt() * 3,
+        weighted_sums(power, bands).sqrt() * 3,
         quarters[:, 4::5] - quarters[:, ::5],
         overall[:, [8]] - overall[:, [4]],
         torch.stack(local_spreads, 1),
@@ -132,7 +132,7 @@ def _describe(values: Tensor, missing: Tensor) -> Tensor:
         profile.asinh(),
         (bin_means(profile, 12) - mean) / deviation,
         ((overall[:, ::2] - mean) / deviation).asinh(),
-        (power @ waves) / (power.sum(1, keepdim=True) + TINY**2),
+        weighted_sums(power, waves) / (power.sum(1, keepdim=True) + TINY**2),
         torch.view_as_real(spectrum[:, :3]).flatten(1) / deviation,
         (torch.cat([deviation, step_quantiles[:, 2::2], overall[:, [0, 12]].abs()], 1) + TINY).log(),
         ((bend_quantiles[:, 6:] + TINY) / (bend_quantiles[:, 3:4] + TINY)).log(),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import layer_norm, one_hot
+from torch.nn.functional import layer_norm, one_hot, pad
 from transformers import PreTrainedModel
 
 from .class_prior import estimate_prior, with_prior
@@ -15,6 +15,8 @@ from .set_projector import Frame, Projection, SetProjector
 
 # Every token has this position, so that order means nothing. Not 0, which language models treat as an attention sink.
 POSITION = 4
+# Fewer rows than this go through other matrix kernels, which round differently.
+MIN_QUERIES = 8
 
 
 @dataclass
@@ -54,6 +56,8 @@ class SetPrompt(nn.Module):
 
 
 class SetReader(nn.Module):
+    skips_backbone = False  # set by the trainer, for its cheap first steps
+
     def __init__(self, config: MICLConfig) -> None:
         super().__init__()
         width, self.rounds = config.embedding_size, config.self_training_rounds
@@ -77,7 +81,7 @@ class SetReader(nn.Module):
         coordinates = torch.cat([shown.coordinates, others.coordinates], dim=1)
 
         state = (labels.mT @ shown.embedding).float() / labels.sum(1)[..., None].clamp(min=1)
-        if self.prompt is not None:
+        if self.prompt is not None and not self.skips_backbone:
             state = state + self.prompt(backbone, shown.embedding, state, labels)
 
         # Self-training: label the unlabelled series, then describe the classes again with their help.
@@ -102,5 +106,9 @@ class SetReader(nn.Module):
         return logits, -belonging.logsumexp(-1)
 
     def score(self, backbone: PreTrainedModel | None, context: SetContext, queries: Tensor) -> tuple[Tensor, Tensor]:
+        count = queries.shape[1]
+        if count < MIN_QUERIES:
+            queries = pad(queries, (0, 0, 0, 0, 0, MIN_QUERIES - count))
         series = self.projector(queries.transpose(1, 2).flatten(0, 1), context.frame)
-        return self._score(series, context.classes, context.views)
+        logits, novelty_logits = self._score(series, context.classes, context.views)
+        return logits[:, :count], novelty_logits[:, :count]

@@ -1,12 +1,12 @@
 """Few-shot load-curve classification (M-ICL) and steered text generation (PPLM) for power grids."""
 
 from importlib import import_module
-from importlib.resources import files
 from typing import Any
 
 from gridlm._registration import register_with_transformers
+from gridlm.hub_cards import SHIPPED_CHECKPOINT
 
-DEFAULT_MODEL = str(files("gridlm.hub_cards") / "micl-gpt2-grid")
+DEFAULT_MODEL = SHIPPED_CHECKPOINT
 register_with_transformers(DEFAULT_MODEL)
 
 _HOMES = {

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
@@ -81,9 +82,9 @@ class MICLClassifier(ClassifierMixin, BaseEstimator):
     def _new_task(self, X: Any, y: Any, unlabelled: Any) -> FittedTask:
         if y is None:
             raise ValueError("MICLClassifier requires y to be passed, but the target y is None.")
+        if pd.isna(np.asarray(y, dtype=object)).any():
+            raise ValueError("y has a missing label (None or NaN). Pass series without a label as unlabelled.")
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, ensure_min_samples=0, input_name="y")
-        if y.dtype == object and any(label is None for label in y):
-            raise ValueError("y has a missing label. Pass series without a label as unlabelled.")
         if y.dtype.kind not in "biuUS":  # the check warns of a regression target wherever classes have one example
             check_classification_targets(np.tile(y, 2))
         return FittedTask(self._model(), _checked(X), y, unlabelled)
@@ -92,7 +93,9 @@ class MICLClassifier(ClassifierMixin, BaseEstimator):
         self.task_, self.classes_, self.class_prior_ = task, task.classes, task.prior.numpy()
         self.examples_, self.labels_ = task.examples, task.classes[task.labels]
         self.n_features_in_ = task.examples[0].shape[-1]
-        self._fitted_on_table = _is_table(X)
+        # To scikit-learn, equally long lists of numbers are a table too.
+        nested = isinstance(X, list) and isinstance(X[0], list) and len({row.shape for row in task.examples}) == 1
+        self._fitted_on_table = _is_table(X) or (nested and task.examples[0].ndim == 1)
 
     def assess(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return `predict_proba(X)` and `novelty(X)` for the cost of one."""
