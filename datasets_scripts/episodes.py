@@ -32,9 +32,14 @@ class Episodes:
     """
 
     def __init__(
-        self, sources: Iterable[tuple[float, Iterable[Task]]], featurise: Callable[[Any], Any], length: int, batch_size: int = 1,
-        settings: EpisodeSettings | None = None, seed: int = 0,
-    ) -> None:  # fmt: skip
+        self,
+        sources: Iterable[tuple[float, Iterable[Task]]],
+        featurise: Callable[[Any], Any],
+        length: int,
+        batch_size: int = 1,
+        settings: EpisodeSettings | None = None,
+        seed: int = 0,
+    ) -> None:
         self.length, self.batch_size, self.seed = length, batch_size, seed
         self.settings = settings or EpisodeSettings()
         self.tasks: list[Task] = []

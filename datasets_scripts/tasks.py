@@ -99,14 +99,15 @@ class TaskMaker:
             if len(meter.series) >= MIN_METER_DAYS:
                 self.by_points[meter.series.shape[1]].append(meter)
         self.families: dict[str, tuple[float, Callable[[Generator], tuple[np.ndarray, np.ndarray]]]] = {
-            "abnormal": (0.27, self._abnormal),
-            "changes": (0.07, self._changes),
-            "daytype": (0.11, self._daytype),
-            "season": (0.12, self._season),
-            "customer": (0.17, self._customer),
-            "rule": (0.03, self._rule),
-            "appliance": (0.15, self._appliance),
-            "shape": (0.05, self._shape),
+            "abnormal": (0.21, self._abnormal),
+            "changes": (0.05, self._changes),
+            "daytype": (0.19, self._daytype),
+            "season": (0.11, self._season),
+            "customer": (0.11, self._customer),
+            "weeks": (0.05, self._weeks),
+            "rule": (0.02, self._rule),
+            "appliance": (0.17, self._appliance),
+            "shape": (0.06, self._shape),
             "channels": (0.03, self._channels),
         }
 
@@ -236,6 +237,22 @@ class TaskMaker:
             )
         return np.concatenate(classes), np.repeat(np.arange(len(meters)), [len(days) for days in classes])
 
+    def _weeks(self, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Which group of meters? Several days in a row, often starting at any hour."""
+        classes = _class_count(rng)
+        meters = self._meters(rng, classes * int(rng.choice([1, 1, 2])), days=140)
+        points = meters[0].series.shape[1]
+        length, aligned = min(points * int(rng.choice([2, 3, 7, 14])), 1440), rng.random() < 0.4
+        windows = []
+        for meter in meters:
+            readings = meter.dithered(rng, np.arange(len(meter.series))).ravel()
+            starts = rng.integers(len(readings) - length + 1, size=TASK_ROWS // len(meters))
+            windows.append(readings[(starts - aligned * (starts % points))[:, None] + np.arange(length)])
+        series, labels = np.concatenate(windows), np.repeat(np.arange(len(meters)) % classes, len(windows[0]))
+        return _standardised(series) if rng.random() < 0.6 else series / (
+            np.abs(series).mean(1)[:, None] + 1e-9
+        ), labels
+
     def _rule(self, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
         """High or low by some statistic of some part of the day, as a person might sort days."""
         days = self._background(rng)
@@ -259,13 +276,14 @@ class TaskMaker:
             + (log_uniform(rng, 0.3, 1.1) * telling * rng.standard_normal((classes, APPLIANCE_TRAITS)))[labels]
         )
         by_make = rng.standard_normal((classes, makes, APPLIANCE_TRAITS))[labels, rng.integers(makes, size=len(labels))]
-        traits += log_uniform(rng, 0.15, 0.7) * by_make + log_uniform(rng, 0.05, 0.4) * rng.standard_normal(
-            traits.shape
-        )
+        traits += log_uniform(rng, 0.15, 1) * by_make + log_uniform(rng, 0.05, 0.4) * rng.standard_normal(traits.shape)
         series = simulate_appliance(rng, traits, points)
         if rng.random() < 0.25:
             others = rng.standard_normal(APPLIANCE_TRAITS) + 0.4 * rng.standard_normal(traits.shape)
-            series += rng.random() * simulate_appliance(rng, others, points)
+            series += log_uniform(rng, 0.1, 2) * simulate_appliance(rng, others, points)
+        if rng.random() < 0.2:  # a trace that was cut to start when the appliance switched on
+            starts = np.diff(series, prepend=series[:, :1]).argmax(1)[:, None] - int(rng.uniform(0, 0.3) * points)
+            series = np.take_along_axis(series, (starts + np.arange(points)) % points, 1)
         return _standardised(series) if rng.random() < 0.6 else series, labels
 
     def _shape(self, rng: Generator) -> tuple[np.ndarray, np.ndarray]:

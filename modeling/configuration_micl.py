@@ -40,8 +40,8 @@ class MICLConfig(PreTrainedConfig):
     rule: str = "posterior"
     train_rule: str | None = None
     input_points: int = 96
-    projector_size: int = 256
-    embedding_size: int = 64
+    projector_size: int = 320
+    embedding_size: int = 96
     self_training_rounds: int = 2
     format_version: int = FORMAT_VERSION
 

@@ -15,7 +15,7 @@ from torch import Tensor
 from .series import as_series, bin_means, blocks, fill_gaps, overlap_weights, weighted_sums
 
 # Column counts after the size: signed amounts, positive amounts, and ratios that no scaling changes.
-LEVELS, SPREADS, SHAPES = 92, 108, 111
+LEVELS, SPREADS, SHAPES = 103, 108, 125
 FEATURES = 1 + LEVELS + SPREADS + SHAPES
 MIN_POINTS = 16
 # Differences below this share of the size count as none. Soft, so that rounding cannot flip a feature.
@@ -83,6 +83,22 @@ def _local_patterns(centred: Tensor, steps: Tensor, deviation: Tensor) -> tuple[
     return extremes, spreads, shapes
 
 
+def _duty(values: Tensor, quantiles: Tensor) -> list[Tensor]:
+    """How much of the time, and how often, the load is on: from just above standby to near its peak."""
+    floor = quantiles[:, 2:3]
+    span = quantiles[:, -1:] - floor + 10 * TINY
+    heights = ((values - floor) / span).clamp_(min=0).square_()
+    shapes = [
+        ((quantiles[:, 4:12:2] - floor) / span + 0.003).log(),
+        ((floor - quantiles[:, :1]) / span + 0.003).log(),
+        span.log(),
+    ]
+    for threshold in (0.02, 0.08, 0.25, 0.6):
+        on = heights / (heights + threshold**2)
+        shapes += [(on.mean(1, keepdim=True) + 0.01).log(), (on.diff().square_().sum(1, keepdim=True) + 0.1).log()]
+    return shapes
+
+
 def _describe(values: Tensor, missing: Tensor) -> Tensor:
     """(rows, points) series of size 1 -> (rows, FEATURES - 1)."""
     points = values.shape[1]
@@ -97,6 +113,8 @@ def _describe(values: Tensor, missing: Tensor) -> Tensor:
     eighths = _quantiles(values, (0, 0.5, 1), 8)
     extremes, local_spreads, local_shapes = _local_patterns(centred, steps, deviation[:, 0])
     levels = [mean, profile, overall, quarters, eighths, _quantiles(values, (0.5,), 2), torch.stack(extremes, 1) + mean]
+
+    levels.append(bin_means(profile, 12).diff())
 
     spectrum = torch.fft.rfft(centred, norm="forward")[:, 1:]
     power = spectrum.real.square() + spectrum.imag.square()
@@ -130,6 +148,7 @@ def _describe(values: Tensor, missing: Tensor) -> Tensor:
     ]
     shapes = [
         profile.asinh(),
+        *_duty(values, overall),
         (bin_means(profile, 12) - mean) / deviation,
         ((overall[:, ::2] - mean) / deviation).asinh(),
         weighted_sums(power, waves) / (power.sum(1, keepdim=True) + TINY**2),

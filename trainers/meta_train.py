@@ -28,6 +28,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "learning_rate": 5e-5,
         "lr_scheduler_type": "constant",
         "warmup_steps": 0,
+        "gradient_accumulation_steps": 1,
         "weight_decay": 0.01,
         "max_steps": 20_000,  # 100 passes over the paper's 3,218 training days
         "shots": [1, 2, 5],

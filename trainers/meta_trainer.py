@@ -25,14 +25,15 @@ class MetaTrainingArguments(TrainingArguments):
     """`TrainingArguments` with the defaults that trained the shipped checkpoint. A batch counts episodes."""
 
     output_dir: str | None = "runs/micl"
-    max_steps: int = 30_000
+    max_steps: int = 20_000
+    gradient_accumulation_steps: int = 2  # two shapes of episode in each step
     per_device_train_batch_size: int = 16
     per_device_eval_batch_size: int = 16
-    learning_rate: float = 1.2e-3
+    learning_rate: float = 1.5e-3
     weight_decay: float = 0.05
     lr_scheduler_type: str = "warmup_stable_decay"
     warmup_steps: float = 0.005
-    logging_steps: float = 500
+    logging_steps: float = 250
     save_steps: float = 2000
     save_total_limit: int | None = 2
     bf16: bool | None = field(default=None, metadata={"help": "Default: on where the hardware has it."})  # type: ignore[assignment]

@@ -74,7 +74,7 @@ def test_examples_of_unequal_length_and_fifty_classes(classifier, make_days):
 
 
 def test_class_prior_follows_bayes_rule(classifier, make_days):
-    days, labels = make_days(4)
+    days, _ = make_days(4)
     equal = classifier.fit(days[:2], ["a", "b"]).predict_proba(days)
     skewed = classifier.set_params(class_prior={"b": 1, "a": 49}).fit(days[:2], ["a", "b"]).predict_proba(days)
     np.testing.assert_allclose(skewed[:, 0] / skewed[:, 1], 49 * equal[:, 0] / equal[:, 1])

@@ -31,7 +31,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(tiny_backbones, tmp_path):
     ]
     trainer = train([*argv, f"--output_dir={tmp_path / 'whole'}"])
     assert 0 <= trainer.state.log_history[-1]["eval_balanced_accuracy"] <= 1
-    assert "12 episodes" in (tmp_path / "whole/README.md").read_text()
+    assert "24 episodes" in (tmp_path / "whole/README.md").read_text()
     assert not weights(tmp_path / "whole/checkpoint-3")["reader.prompt.from_states.weight"].any()
     assert weights(tmp_path / "whole")["reader.prompt.from_states.weight"].any()
 
@@ -107,6 +107,6 @@ with open(f"rank{trainer.args.process_index}.json", "w") as file:
     assert done.returncode == 0, done.stderr
     first, second = (json.loads((tmp_path / f"rank{rank}.json").read_text()) for rank in (0, 1))
     assert first["world"] == second["world"] == 2
-    assert len({*first["seen"], *second["seen"]}) == 10
+    assert len({*first["seen"], *second["seen"]}) == 20
     assert first["weights"] == second["weights"]
     assert (tmp_path / "runs/micl/model.safetensors").exists()
