@@ -136,11 +136,11 @@ class TaskMaker:
             series = series + log_uniform(rng, 0.001, 0.06) * (rng.random(series.shape, dtype=np.float32) - 0.5)
         if rng.random() < 0.04:
             series = series + log_uniform(rng, 1, 50)
-        if rng.random() < 0.12:
-            time = np.linspace(0, 1, series.shape[-1])
-            shape = (*series.shape[:-1], 1)
-            gaps = (np.abs(time - rng.random(shape)) < rng.uniform(0, 0.13, shape)) | (rng.random(series.shape) < 0.03)
-            series = np.where(gaps & (rng.random(shape) < rng.uniform(0.05, 0.6)), np.nan, series)
+        if rng.random() < 0.3:
+            time, shape = np.linspace(0, 1, series.shape[-1]), (*series.shape[:-1], 1)
+            spans = np.abs(time - rng.random(shape)) < 0.5 / len(time) + 0.14 * rng.random(shape) ** 3
+            gaps = spans | (rng.random(series.shape) < 0.1 * rng.random(shape) ** 4)
+            series = np.where(gaps & (rng.random(shape) < log_uniform(rng, 0.02, 0.5)), np.nan, series)
         return series
 
     def _meters(self, rng: Generator, count: int, days: int = 364) -> list[Meter]:

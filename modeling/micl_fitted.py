@@ -12,7 +12,7 @@ from torch import Tensor
 from .class_prior import estimate_prior, with_prior
 from .micl_collator import MICLCollator
 from .modeling_micl import MICLForTimeSeriesClassification
-from .series import Batch, as_series, coarsen
+from .series import Batch, align, as_series, coarsen
 
 MAX_CLASSES = 50
 MAX_EXAMPLES = 4096
@@ -52,8 +52,8 @@ class FittedTask:
     def _featurise(self, series: Batch, points: int, name: str) -> Tensor:
         if (channels := _channels(series[0])) != self.channels:
             raise ValueError(f"{name} has {channels} channels, but the examples have {self.channels}.")
-        if points and (finer := _lengths(series) > SAME_RESOLUTION * points).any():
-            series = [coarsen(row, points) if fine else row for row, fine in zip(series, finer, strict=True)]
+        if points and (_lengths(series) != points).any():
+            series = [_at_length(row, points) for row in series]
         return self.model.featurise(series, name)
 
     def episode(self, points: int) -> dict[str, Any]:
@@ -150,6 +150,12 @@ def _one_episode(value: Any, index: int, count: int) -> Any:
             value, **{name: _one_episode(item, index, count) for name, item in vars(value).items()}
         )
     return value
+
+
+def _at_length(series: np.ndarray, points: int) -> np.ndarray:
+    if series.shape[-1] == points:
+        return series
+    return (coarsen if series.shape[-1] > SAME_RESOLUTION * points else align)(series, points)
 
 
 def _channels(series: np.ndarray) -> int:

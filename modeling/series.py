@@ -97,6 +97,26 @@ def bin_means(values: Tensor, bins: int) -> Tensor:
     return weighted_sums(values, _bin_weights(values.shape[-1], bins))
 
 
+def align(series: np.ndarray, points: int) -> np.ndarray:
+    """Bring a series of about `points` readings to that many, by dropping some or marking some as missing.
+
+    Averaging would smooth it. One that is off by a 24th is a day on which the clocks changed, at about 02:00.
+    """
+    length = series.shape[-1]
+    extra = abs(length - points)
+    places = (
+        np.arange(extra) + points // 12
+        if 24 * extra == points
+        else (np.arange(extra) + 0.5) * max(length, points) / extra
+    )
+    kept = np.delete(np.arange(max(length, points)), places.astype(int))
+    if length > points:
+        return series[..., kept]
+    aligned = np.full((*series.shape[:-1], points), np.nan, series.dtype)
+    aligned[..., kept] = series
+    return aligned
+
+
 def coarsen(series: np.ndarray, points: int) -> np.ndarray:
     """Average one series down to `points` intervals. One with no readings at all stays missing."""
     edges = np.linspace(0, series.shape[-1], points + 1)

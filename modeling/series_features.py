@@ -17,6 +17,8 @@ from .series import as_series, bin_means, blocks, fill_gaps, overlap_weights, we
 # Column counts after the size: signed amounts, positive amounts, and ratios that no scaling changes.
 LEVELS, SPREADS, SHAPES = 103, 108, 125
 FEATURES = 1 + LEVELS + SPREADS + SHAPES
+# The last columns, the missing share and the length, say how a series was recorded and not what the load did.
+RECORDING = 2
 MIN_POINTS = 16
 # Differences below this share of the size count as none. Soft, so that rounding cannot flip a feature.
 TINY = 1e-3

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from .series_features import FEATURES, rescale
+from .series_features import FEATURES, RECORDING, rescale
 
 LEARNED_FEATURES = 32
 COORDINATES = FEATURES + LEARNED_FEATURES
@@ -47,6 +47,7 @@ class Projection:
 
 def _standardise(absolute: Tensor, centre: Tensor, spread: Tensor) -> Tensor:
     scores = (absolute - centre).div_(2 * spread)
+    scores[..., -RECORDING:] = 0  # a gap does not make a day unlike the others
     return scores.abs().add_(1).log_().copysign_(scores).mul_(2)
 
 

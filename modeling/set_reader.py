@@ -15,8 +15,8 @@ from .set_projector import Frame, Projection, SetProjector
 
 # Every token has this position, so that order means nothing. Not 0, which language models treat as an attention sink.
 POSITION = 4
-# Fewer rows than this go through other matrix kernels, which round differently.
-MIN_QUERIES = 8
+# Rows left over from a block of this many go through other matrix kernels, which round differently.
+QUERY_BLOCK = 16
 
 
 @dataclass
@@ -107,8 +107,8 @@ class SetReader(nn.Module):
 
     def score(self, backbone: PreTrainedModel | None, context: SetContext, queries: Tensor) -> tuple[Tensor, Tensor]:
         count = queries.shape[1]
-        if count < MIN_QUERIES:
-            queries = pad(queries, (0, 0, 0, 0, 0, MIN_QUERIES - count))
+        if count % QUERY_BLOCK and not self.training:
+            queries = pad(queries, (0, 0, 0, 0, 0, -count % QUERY_BLOCK))
         series = self.projector(queries.transpose(1, 2).flatten(0, 1), context.frame)
         logits, novelty_logits = self._score(series, context.classes, context.views)
         return logits[:, :count], novelty_logits[:, :count]

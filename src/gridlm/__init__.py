@@ -10,6 +10,8 @@ DEFAULT_MODEL = SHIPPED_CHECKPOINT
 register_with_transformers(DEFAULT_MODEL)
 
 _HOMES = {
+    "DiscriminatorConfig": "gridlm.trainers.discriminator_train",
+    "DiscriminatorTrainer": "gridlm.trainers.discriminator_train",
     "InputError": "gridlm._common",
     "MICLClassifier": "gridlm.estimator",
     "MICLCollator": "gridlm.modeling.micl_collator",

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from gridlm.modeling.series import coarsen
+from gridlm.modeling.series import align, coarsen
 from gridlm.modeling.series_features import FEATURES, extract_features
 
 
@@ -29,6 +29,13 @@ def test_a_missing_reading_is_bridged_and_is_never_a_zero():
     ramp = np.arange(1.0, 25)
     gappy = np.where((ramp > 5) & (ramp < 9), np.nan, ramp)
     torch.testing.assert_close(extract_features([gappy], resample_to=24), extract_features([ramp], resample_to=24))
+
+
+def test_days_of_a_clock_change_keep_their_hours():
+    day = np.arange(24.0)
+    np.testing.assert_array_equal(align(np.delete(day, 2), 24), np.where(day == 2, np.nan, day))
+    np.testing.assert_array_equal(align(np.insert(day, 2, 2), 24), day)
+    assert np.isnan(align(np.ones((2, 21)), 24)).sum(1).tolist() == [3, 3]
 
 
 def test_coarsening_averages_what_is_there():
