@@ -1,16 +1,34 @@
-"""Meter files in, one array of days per meter out."""
+"""Meter files in, one array of days per meter out.
 
+A file becomes tables (`grids`, `meter_tables`), whose columns are recognised (`time_columns`, `meter_layout`) and
+scanned into readings (`meter_scan`), which are regrouped by meter (`meter_queue`) and cut into days (`meter_days`).
+"""
+
+import logging
 import os
+import uuid
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from gridlm._common import InputError
+from gridlm.datasets_scripts.grids import read_grids
+from gridlm.datasets_scripts.meter_days import BadMeter, MeterDays, Repairs, build_days
+from gridlm.datasets_scripts.meter_files import list_files, name_meters, short_names
+from gridlm.datasets_scripts.meter_layout import find_layout
+from gridlm.datasets_scripts.meter_queue import GROUP_METERS, MeterQueue
+from gridlm.datasets_scripts.meter_scan import UNNAMED, TableScan
+from gridlm.datasets_scripts.meter_summary import Tally, some
+from gridlm.datasets_scripts.meter_tables import find_table
+from gridlm.datasets_scripts.read_errors import AmbiguousError, NoReadingsError, counted, listed
 from gridlm.datasets_scripts.read_options import ReadOptions
+from gridlm.datasets_scripts.tables import from_frame, from_parquet, is_parquet
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -19,90 +37,183 @@ __all__ = ["BadMeter", "MeterDays", "MeterSource", "ReadOptions", "Source", "ope
 
 Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame
 
-
-@dataclass(frozen=True)
-class MeterDays:
-    """One meter's days, in date order."""
-
-    meter: str
-    dates: np.ndarray  # (days,) datetime64[D]
-    series: np.ndarray  # (days, points) or (days, channels, points), float32, NaN where a reading is missing
-    interval_minutes: int
-    channels: tuple[str, ...]  # one name if `series` has two dimensions
-    left_out: dict[np.datetime64, str]  # days that are not in `dates`, and why
-
-
-@dataclass(frozen=True)
-class BadMeter:
-    """A meter whose readings cannot be used."""
-
-    meter: str
-    reason: str
+logger = logging.getLogger(__name__)
 
 
 class MeterSource:
-    """The meters of one or more files."""
+    """The meters of one or more files. Whatever is ambiguous about the files is refused here, before any is read."""
 
-    def __init__(self, readings: pd.DataFrame, options: ReadOptions) -> None:
-        self._readings = dict(iter(readings.groupby("meter")))
+    def __init__(self, source: Source, options: ReadOptions) -> None:
         self._options = options
-        self.meters: list[str] = list(self._readings)
+        self._failed: dict[str, InputError] = {}  # files that count as one bad meter each
+        self._passed_over: dict[str, InputError] = {}  # files and sheets that hold something else
+        self._tally = Tally()
+        if isinstance(source, pd.DataFrame):
+            self._place, together = "the DataFrame", "meter"
+            scans = {TableScan(find_layout(from_frame(source, self._place), options), options): together}
+        else:
+            paths = [Path(source)] if isinstance(source, str | os.PathLike) else [Path(path) for path in source]
+            files = list_files(paths)
+            self._place = str(paths[0]) if len(paths) == 1 else counted(len(files), "file")
+            together, names = short_names(list(files))
+            scans = {}
+            for file, is_named in files.items():
+                with self._set_aside_on_error(names[file], may_be_other=not is_named):
+                    scans |= self._open_file(file, names[file], is_alone=len(files) == 1)
+        self._scans = self._survey(scans)
+        if not self._scans:
+            raise next(iter((self._failed | self._passed_over).values()))
+        self._names = self._name_meters(together, [scans[scan] for scan in self._scans])
+        # Where each meter's last reading is: the index of a table, and a number of its rows.
+        self._last = {
+            names[own]: (index, rows)
+            for index, (scan, names) in enumerate(zip(self._scans, self._names, strict=True))
+            for own, rows in scan.meters.items()
+        }
+        self._failed = {f"{name} (file)" if name in self._last else name: error for name, error in self._failed.items()}
+        self.meters: list[str] = [*self._last, *self._failed]
+
+    @contextmanager
+    def _set_aside_on_error(self, name: str, may_be_other: bool = False) -> Iterator[None]:
+        try:
+            yield
+        except AmbiguousError:
+            raise
+        except InputError as error:
+            (self._passed_over if may_be_other and isinstance(error, NoReadingsError) else self._failed)[name] = error
+
+    def _open_file(self, file: Path, name: str, is_alone: bool) -> dict[TableScan, str]:
+        options = self._options
+        if is_parquet(file):
+            return {TableScan(find_layout(from_parquet(file), options), options): name}
+        grids = read_grids(file, options.sheet, options.encoding)
+        scans, others = {}, {}
+        for grid in grids:
+            sheet_name = str(grid.sheet) if is_alone else f"{name}/{grid.sheet}"
+            try:
+                scans[TableScan(find_layout(find_table(grid), options), options)] = sheet_name
+            except NoReadingsError as error:
+                others[sheet_name] = len(grid.cells), error
+        if not scans:
+            raise max(
+                others.values(), key=lambda other: other[0], default=(0, NoReadingsError(f"{file} has no sheet."))
+            )[1]
+        self._passed_over |= {sheet: error for sheet, (rows, error) in others.items() if rows}
+        return scans if len(scans) > 1 else dict.fromkeys(scans, name)
+
+    def _survey(self, scans: dict[TableScan, str]) -> list[TableScan]:
+        """Tables with the same header are of one system, so what one shows about its dates holds for the others."""
+        alike = defaultdict(list)
+        for scan in scans:
+            alike[tuple(scan.table.names)].append(scan)
+        surveyed = []
+        for scan, name in scans.items():
+            with self._set_aside_on_error(name):
+                scan.survey(alike[tuple(scan.table.names)])
+                surveyed.append(scan)
+        for scan in surveyed:
+            scan.settle(alike[tuple(scan.table.names)])
+            if len(scan.channels) != len(surveyed[0].channels):
+                raise InputError(
+                    f"{scan.table.place} has the channels {listed(scan.channels)}, and {surveyed[0].table.place} has "
+                    f"{listed(surveyed[0].channels)}. Read them separately."
+                )
+        return surveyed
+
+    def _name_meters(self, together: str, table_names: list[str]) -> list[dict[str, str]]:
+        """For each table, what its own names for meters stand for."""
+        stated = [scan.layout.meter_name or name for scan, name in zip(self._scans, table_names, strict=True)]
+        unnamed = [
+            index for index, scan in enumerate(self._scans) if UNNAMED in scan.meters and not scan.layout.meter_name
+        ]
+        if self._options.meter == "none":
+            stated = [together] * len(stated)
+        elif unnamed and self._options.meter != "files":
+            spans = [self._scans[index].span for index in unnamed]
+            for index, name in zip(
+                unnamed, name_meters(together, [stated[index] for index in unnamed], spans), strict=True
+            ):
+                stated[index] = name
+        return [{own: own or name for own in scan.meters} for scan, name in zip(self._scans, stated, strict=True)]
 
     def read(self, names: Iterable[str] | None = None) -> Iterator[MeterDays | BadMeter]:
-        """Yield the named meters, or all of them, one at a time."""
-        for name in self.meters if names is None else names:
-            values = self._readings[name].groupby("timestamp")["value"].mean()
-            stamps = values.index
-            minutes = int(stamps.to_series().diff().mode().iloc[0].total_seconds() // 60)
-            dates, rows = np.unique(stamps.to_numpy().astype("datetime64[D]"), return_inverse=True)
-            series = np.full((len(dates), 1440 // minutes), np.nan, np.float32)
-            series[rows, (stamps.hour * 60 + stamps.minute) // minutes] = values
-            kept = np.isfinite(series).mean(1) >= self._options.min_coverage
-            left_out = dict.fromkeys(dates[~kept], "too few readings")
-            if kept.any():
-                yield MeterDays(name, dates[kept], series[kept], minutes, ("value",), left_out)
-            else:
-                yield BadMeter(name, "no day has enough readings")
+        """Yield the named meters in that order, or all of them. Each call is a pass over the files that have them."""
+        wanted = self.meters if names is None else list(dict.fromkeys(names))
+        if unknown := [name for name in wanted if name not in self._last and name not in self._failed]:
+            raise InputError(f"{self._place} has no meter {listed(unknown)}. It has {listed(self.meters)}.")
+        batches = self._readings({name: slot for slot, name in enumerate(wanted)})
+        reached = (0, 0)
+        with MeterQueue() as queue:
+            for group, first in enumerate(range(0, len(wanted), GROUP_METERS)):
+                members = wanted[first : first + GROUP_METERS]
+                while reached < max(self._last.get(name, (0, 0)) for name in members):
+                    reached, batch = next(batches)
+                    queue.add(batch)
+                readings = queue.pop(group)
+                for slot, name in enumerate(members, first):
+                    yield self._days(name, readings.get(slot))
+
+    def _readings(self, slots: dict[str, int]) -> Iterator[tuple[tuple[int, int], pa.RecordBatch]]:
+        for index, (scan, names) in enumerate(zip(self._scans, self._names, strict=True)):
+            if own_slots := {own: slots[name] for own, name in names.items() if name in slots}:
+                yield from (((index, rows), batch) for rows, batch in scan.readings(own_slots))
+
+    def _days(self, name: str, readings: pa.RecordBatch | None) -> MeterDays | BadMeter:
+        repairs = Repairs()
+        days: MeterDays | BadMeter
+        if name in self._failed:
+            days = BadMeter(name, str(self._failed[name]))
+        else:
+            try:
+                days = build_days(name, readings, self._scans[self._last[name][0]].channels, self._options, repairs)
+            except InputError as error:
+                days = BadMeter(name, str(error))
+        self._tally.add(days, repairs)
+        return days
 
     def summary(self) -> str:
-        """One line that says what was understood."""
-        return f"{len(self.meters)} meters"
-
-
-def _readings(source: Path | pd.DataFrame) -> pd.DataFrame:
-    if isinstance(source, Path):
-        if not source.is_file():
-            raise InputError(f"{source}: no such file.")
-        frame = pd.read_parquet(source) if source.suffix == ".parquet" else pd.read_csv(source, dtype={"meter": str})
-    else:
-        frame = source
-    if "meter" not in frame:
-        frame = frame.assign(meter=source.stem if isinstance(source, Path) else "meter")
-    if "date" in frame:
-        frame = frame.melt(["meter", "date"], var_name="clock")
-        frame["timestamp"] = pd.to_datetime(frame["date"]) + pd.to_timedelta(frame["clock"] + ":00")
-        return frame[["meter", "timestamp", "value"]]
-    value = frame.columns.difference(["meter", "timestamp"])[0]
-    return frame.assign(timestamp=pd.to_datetime(frame["timestamp"]), value=frame[value])
+        """One line that says what was understood. It reads the meters that have not been read yet, to count them."""
+        for _ in self.read([name for name in self.meters if name not in self._tally.seen]):
+            pass
+        parts = [some(list(dict.fromkeys(scan.describe() for scan in self._scans)), " | "), *self._tally.parts()]
+        several = len(self._scans) > 1
+        if several and (unnamed := [names[UNNAMED] for names in self._names if UNNAMED in names]):
+            parts.append(
+                f"{len(unnamed):,} files or sheets taken as {counted(len(set(unnamed)), 'meter')} (see --meter)"
+            )
+        if remarks := [f"{scan.table.place}: " * several + text for scan in self._scans for text in scan.remarks()]:
+            parts.append(some(remarks))
+        if self._passed_over:
+            parts.append(f"no readings found in {listed(list(self._passed_over), 3)}")
+        return " ".join(f"{self._place}: {'; '.join(parts)}.".split())
 
 
 def open_meters(source: Source, options: ReadOptions | None = None) -> MeterSource:
     """Open a file, several files, a folder or a DataFrame."""
-    if isinstance(source, pd.DataFrame):
-        return MeterSource(_readings(source), options or ReadOptions())
-    paths = [Path(source)] if isinstance(source, str | os.PathLike) else [Path(path) for path in source]
-    files = [file for path in paths for file in (sorted(path.iterdir()) if path.is_dir() else [path])]
-    return MeterSource(pd.concat(map(_readings, files)), options or ReadOptions())
+    return MeterSource(source, options or ReadOptions())
 
 
 def read_days(source: Source, **options: Any) -> "Dataset":
-    """Read meter data into a Dataset with one row per meter and day: meter, date, series."""
-    from datasets import Dataset
+    """Read meter data into a Dataset with a row for each meter and day: meter, date, series.
 
-    rows = [
-        {"meter": days.meter, "date": date.item(), "series": series}
-        for days in open_meters(source, ReadOptions(**options)).read()
-        if isinstance(days, MeterDays)
-        for date, series in zip(days.dates, days.series, strict=True)
-    ]
-    return Dataset.from_list(rows)
+    The options are those of `ReadOptions`. What was understood is logged, and kept in `dataset.info.description`.
+    """
+    from datasets import Dataset, DatasetInfo
+
+    meters = open_meters(source, ReadOptions(**options))
+    tables, bad = [], []
+    for days in meters.read():
+        if isinstance(days, BadMeter):
+            bad.append(f"Meter {days.meter} is not usable: {days.reason}")
+            continue
+        series = pa.array(days.series.ravel())
+        for length in reversed(days.series.shape[1:]):
+            series = pa.ListArray.from_arrays(np.arange(0, len(series) + 1, length, dtype=np.int32), series)
+        tables.append(pa.table({"meter": [days.meter] * len(series), "date": days.dates, "series": series}))
+    if not tables:
+        raise InputError(some(bad, " "))
+    summary = meters.summary()
+    for line in (summary, *bad):
+        logger.warning(line)  # the one level that is shown by default: what was assumed must not pass unseen
+    # Without a fingerprint, Dataset would hash every reading to make one.
+    return Dataset(pa.concat_tables(tables), DatasetInfo(description=summary), fingerprint=uuid.uuid4().hex)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
+from zoneinfo import available_timezones
 
 from gridlm._common import InputError
 
@@ -15,7 +16,9 @@ class ReadOptions:
     """How to read a file. None means "work it out from the file, and stop with a message if it is ambiguous"."""
 
     value: str | None = _option("The column, or kind of row, that holds the readings. A,B,C gives three channels.")
-    meter: str | None = _option("The column that names the meter, or 'none' if the file holds one meter.")
+    meter: str | None = _option(
+        "The column that names the meter. Or 'none' (all is one meter), 'files' or 'columns' (each is a meter)."
+    )
     time: str | None = _option("The column with the time stamps, or the date and time columns as DATE,TIME.")
     date_order: Literal["dmy", "mdy", "ymd"] | None = _option(
         "The order of day, month and year in dates such as 03/04/16.", choices=("dmy", "mdy", "ymd")
@@ -41,3 +44,5 @@ class ReadOptions:
                 raise InputError(f"{flag} is {chosen!r}; it must be one of {', '.join(choices)}.")
         if not 0 < self.min_coverage <= 1:
             raise InputError(f"--min-coverage is {self.min_coverage}; it must be above 0 and at most 1.")
+        if self.timezone is not None and self.timezone not in available_timezones():
+            raise InputError(f"--timezone {self.timezone} is not known. Give a name such as Europe/Berlin.")
