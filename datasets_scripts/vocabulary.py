@@ -8,7 +8,8 @@ from functools import lru_cache
 _WORDS = {
     "date": "date* *datum fecha data giorno jour day tag dt ymd rq 日期 年月日",
     "clock": "time* *zeit *zeitpunkt zeitstempel horodat* heure* hora ora tijd* hour* hr hh he stunde ts sj "
-    "period* interval* slot sp epoch unix* utc start* end* begin* from to von bis ab debut fin 时间 时刻 时段 时点 点号",
+    "period* interval* slot sp epoch unix* utc start* end* begin* from to von bis ab debut fin "
+    "时间 时刻 时段 时点 点号",
     "end": "end ending ende endtime enddate endzeit* to until bis fin he 结束 截止 终止",
     "start": "start* begin* from von ab debut inicio 开始 起始",
     "bookkeeping": "creat* updat* insert* upload* modif* export* loaded publi* download* 入库 上传 更新 创建 导出",

@@ -1,0 +1,60 @@
+import pandas as pd
+import pytest
+
+from gridlm import InputError
+from gridlm.datasets_scripts.labels import match_meters, read_labels
+from gridlm.datasets_scripts.meters import ReadOptions
+
+
+def read(folder, text, encoding="utf-8", **options):
+    (folder / "labels.csv").write_bytes(text.encode(encoding))
+    return read_labels(folder / "labels.csv", ReadOptions(**options))
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("date,label\n2016-02-03,正常\n2016-02-14,\n2016-02-04,NA\n", "utf-8-sig"),
+        ("Label;Note;Date\r\n 正常 ;x;03/02/2016\r\n;;14/02/2016\r\nNA;;04/02/2016\r\n;;\r\n", "utf-16"),
+        ("日期，标签\n2016年2月3日，正常\n\n2016年2月4日，NA\n2016年2月4日，NA", "gbk"),
+        ("date\tlabel\n42403\t正常\n42414\t\n42404\tNA\n", "utf-8"),
+    ],
+)
+def test_labels_as_people_save_them(tmp_path, text, encoding):
+    labels = read(tmp_path, text, encoding)
+    assert list(labels["date"].astype(str)) == ["2016-02-03", "2016-02-04"]
+    assert (list(labels["label"]), list(labels["line"])) == (["正常", "NA"], [2, 4])
+    assert labels["meter"].isna().all()
+
+
+def test_guards_against_formulas_are_removed(tmp_path):
+    labels = read(tmp_path, "meter,date,label\n'=A1,2016-02-03,'-1\n007,2016-02-03,'tis\n", "utf-8-sig")
+    assert labels[["meter", "label"]].to_numpy().tolist() == [["=A1", "-1"], ["007", "'tis"]]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("2016-02-03,a\n2016-02-03,b", "lines 2 and 3: 2016-02-03 is labelled both"),
+        ("2016-02-03,idle\n2016-02-04,Idle", "differ only in case"),
+        ("2016-02-03,a\n2016-02-30,b", "line 3: '2016-02-30' is not a date"),
+        ("03/04/2016,a", "--date-order"),
+        ("13/04/2016,a\n04/14/2016,b", "different orders"),
+    ],
+)
+def test_slips_are_refused_with_their_place(tmp_path, rows, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, "date,label\n" + rows)
+
+
+@pytest.mark.parametrize("text", ["date,label\n", "date,label", "meter,date,label\n7,2016-02-03,\n"])
+def test_a_file_that_is_not_filled_in_has_no_labels(tmp_path, text):
+    assert match_meters(read(tmp_path, text), ["7"]).empty
+
+
+def test_meter_numbers_that_a_spreadsheet_changed_are_matched():
+    labels = read_labels(pd.DataFrame({"meter": [12, "3.30123E+12", "x", None], "date": "2016-02-03", "label": 1}))
+    matched = match_meters(labels, ["0012", "3301234567891", "3301299999999"])
+    assert matched["meter"].fillna("").tolist() == ["0012", "3301234567891", "x", ""]
+    with pytest.raises(InputError, match="line 2: meter 12 could be any of"):
+        match_meters(labels, ["0012", "012"])
