@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -89,7 +90,7 @@ def _rounding_to(name: str, meters: Sequence[str]) -> list[str]:
     elif re.fullmatch(r"\d{16,40}", name):
         shown = Decimal(name)
         error = Decimal(10) ** (shown.adjusted() - 14)
-        if int(name) % int(max(error, 1)) and int(float(name)) != int(name):  # not rounded, so it is another meter
+        if int(name) % int(error) and int(float(name)) != int(name):  # not rounded, so it is another meter
             return []
     else:
         return []
@@ -160,7 +161,7 @@ def _find_columns(table: Table, meter_option: str | None) -> tuple[int, int, int
 
 def _refuse_near_twins(rows: pd.DataFrame) -> None:
     """'Idle' beside 'idle' would be a class of its own, and is nearly always a slip."""
-    first = {}
+    first: dict[str, Any] = {}
     for row in rows.drop_duplicates("label").itertuples():
         key = " ".join(unicodedata.normalize("NFKC", row.label).casefold().rstrip(".。").split())
         if (twin := first.setdefault(key, row)) is not row:

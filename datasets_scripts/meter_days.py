@@ -123,8 +123,8 @@ def _is_register(minutes: np.ndarray, values: np.ndarray, named_so: bool) -> boo
     steps = np.diff(values[counting])
     rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
     if named_so:
-        return falls <= rises / 10
-    return rises >= 10 and falls <= min(rises / 50, np.ptp(minutes) / DAY // 5)
+        return bool(falls <= rises / 10)
+    return bool(rises >= 10 and falls <= min(rises / 50, np.ptp(minutes) / DAY // 5))
 
 
 def _build_channel(
@@ -207,7 +207,7 @@ def _lay_out(
     conflicts = np.max([per_day(channel.conflicts) for channel in built], axis=0)
     strays = np.max([per_day(channel.strays) for channel in built], axis=0)
     kept = (known >= coverage * points - 1e-9) & (strays <= points / 5)
-    left_out = {}
+    left_out: dict[np.datetime64, str] = {}
     for day in np.flatnonzero(~kept):
         if strays[day] > points / 5:
             cause, reason = "at another interval", f"its readings are not {interval} minutes apart"

@@ -266,7 +266,8 @@ def _quantities(sample: _Sample, time: TimeColumns, free: list[int], options: Re
             is_name = meter_rank(name) is not None and not re.search(r"\d", name) and not sample.has_fractions(column)
             if is_name or (is_empty and reading_rank(name) not in (0, 1)):
                 continue
-        if name or sample.texts(column):
+        numbers_the_rows = sample.texts(column)[:3] in (["0", "1", "2"], ["1", "2", "3"])
+        if name or (sample.texts(column) and not (numbers_the_rows and sample.count(column) == sample.rows)):
             found.append(Quantity(name or f"column {column + 1}", (column,)))
     return found
 
@@ -327,10 +328,10 @@ def _choose_readings(
             "If one holds them, name it with --value."
         )
     if kinds and not picked_kinds and len(picked_kinds := _best(kinds)) != 1:
-        column = table.names[kind[0]]
+        heading = table.names[kind[0]]
         raise AmbiguousError(
-            f"{table.place}: each time has several rows, told apart by {column!r}: {listed(kinds)}. Give --value with "
-            f"one of them, or with several as channels, or --meter {column!r} if they are meters."
+            f"{table.place}: each time has several rows, told apart by {heading!r}: {listed(kinds)}. Give --value with "
+            f"one of them, or with several as channels, or --meter {heading!r} if they are meters."
         )
     passed_over = [name for index, name in enumerate(names) if index not in picked and reading_rank(name) is not None]
     passed_over += [name for index, name in enumerate(kinds) if index not in picked_kinds]

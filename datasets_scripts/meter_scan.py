@@ -60,7 +60,7 @@ class TableScan:
         self._offsets: set[int] = set()
         self._day_lengths = pd.Series(dtype=int)  # in minutes, by midnight, where periods are numbered
         self._skipped = _Oddities("row", "with no readable date or meter skipped")
-        self._not_numbers = _Oddities("cell", "that is no number taken as missing")
+        self._not_numbers = _Oddities("cell", "with no number taken as missing")
         self._no_multiplier = _Oddities("row", "with no multiplier taken as missing")
         self._has_text = is_text(next(self.table.scan(self._value_columns[:1]))[1][self._value_columns[0]].type)
         if len(layout.time.date) == 1:
@@ -80,7 +80,8 @@ class TableScan:
         columns = [*time.columns, *layout.meter, *([] if layout.multiplier is None else [layout.multiplier])]
         if self._has_text or time.period or self.table.first_line > 1 or len(self._value_columns) > 1:
             columns += self._value_columns
-        seen, in_file_order, rows = np.empty(0, np.int64), [], 0
+        seen, rows = np.empty(0, np.int64), 0
+        in_file_order: list[np.ndarray] = []
         for start, batch in self.table.scan(columns):
             times = time.read(batch, self._order, self._options.timezone)
             self._side = self._side or times.side
@@ -96,7 +97,7 @@ class TableScan:
             if self._in_columns:
                 present = [f"{name} {quantity.name}".strip() for name in present for quantity in layout.quantities]
             self.meters |= dict.fromkeys(present, start + len(usable))
-            if sum(map(len, in_file_order)) < 20_000:
+            if sum(part.size for part in in_file_order) < 20_000:
                 changes = usable & np.r_[True, np.diff(times.codes) != 0]
                 in_file_order.append(stamps[times.codes[changes]])
             self._survey_cells(start, batch, times, usable)

@@ -1,6 +1,7 @@
 """Find the table of readings in a file: below its titles, on any sheet, and in NEM12's records."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import accumulate
 from math import gcd
@@ -88,7 +89,7 @@ def _join_header_rows(rows: list[list[str]], header: int, headings: list[int]) -
         below += 1
     if header - 1 in headings and sum(map(bool, rows[header - 1])) > 1:
         above, counts = rows[header - 1], Counter(names)
-        groups = accumulate(above, lambda group, cell: cell or group)
+        groups: Iterable[str] = accumulate(above, lambda group, cell: cell or group)
         repeats = sum(count for name, count in counts.items() if name and count > 1)
         # The times of the hour that comes twice in autumn do not make a wide header one of several groups.
         grouped = not is_wide or repeats > len(names) / 2

@@ -38,6 +38,7 @@ CLOCK = re.compile(
 _OFFSET = re.compile(r" ?\(?(?:(?:utc|gmt)? ?([-+])(\d\d?):?(\d\d)?|z|utc|gmt)\)?(?: ?[\[(]?[a-z/_]+[])]?)?", re.I)
 _ZONE_NAME = re.compile(r"( ?\(?(uhr|h|hrs|[a-z]{1,3}[tz]|[ab])\)?)?", re.IGNORECASE)
 _RANGE = re.compile(r" ?(?:[-–—~至到/]|to|bis|à) ?(.+)", re.IGNORECASE)
+_DATE_AS_NUMBER = re.compile(r"(20)[.,' ]?(\d{3})[.,' ]?(\d{3})(?:[.,]0+)?")  # 20160201.0 or 20,160,201
 _COMPACT = re.compile(r"((?:19|20)\d{6})[ T_-]?(\d\d)(\d\d)?(\d\d)?(Z|[-+]\d{4})?")
 
 
@@ -106,6 +107,8 @@ def parse_stamp(text: str) -> Stamp:
     if len(text) > 80:
         return Stamp()
     text = " ".join(unicodedata.normalize("NFKC", clean(text)).split())
+    if as_number := _DATE_AS_NUMBER.fullmatch(text):
+        text = "".join(as_number.groups())
     if compact := _COMPACT.fullmatch(text):
         text = "{}T{}:{}:{}".format(*(part or "00" for part in compact.groups()[:4])) + (compact[5] or "")
     text = re.sub(r"(?<=\d{4} )(\d\d?)\.(\d\d)$", r"\1:\2", text)

@@ -12,7 +12,8 @@ _WORDS = {
     "时间 时刻 时段 时点 点号",
     "end": "end ending ende endtime enddate endzeit* to until bis fin he 结束 截止 终止",
     "start": "start* begin* from von ab debut inicio 开始 起始",
-    "bookkeeping": "creat* updat* insert* upload* modif* export* loaded publi* download* 入库 上传 更新 创建 导出",
+    "bookkeeping": "creat* updat* insert* upload* modif* export* loaded publi* download* "
+    "revis* 入库 上传 更新 创建 导出",
     "utc": "utc gmt",
     "meter": "meter meterid meterno meternumber serial zahler zahlernummer zahlernr zahlpunkt* zaehler zaehlernummer "
     "zaehlpunkt* messlokation* marktlokation* malo melo messstelle compteur pdl prm mpan mpxn mprn nmi icp esiid esi "
@@ -44,9 +45,9 @@ _WORDS = {
 }
 # Codes that are told apart by their signs or digits: OBIS, A+ and A-, and NEM12's stream suffixes.
 _CODES = [
-    (r"\b1\.(8|29|5|7)\.\d\b|\b[ap] ?\+|\+[ap]\b|^e1$", " import "),
-    (r"\b2\.(8|29|5|7)\.\d\b|\b[ap]-(?!\w)|(?<!\w)-[ap]\b|^b[12]$", " export "),
-    (r"\b[3-8]\.(8|29|5|7)\.\d\b|^[qk][12]$", " reactive "),
+    (r"\b1\.(8|29|5|7)\.\d\b|\b[ap] ?\+|\+[ap]\b|(^|#)e1$", " import "),
+    (r"\b2\.(8|29|5|7)\.\d\b|\b[ap]-(?!\w)|(?<!\w)-[ap]\b|(^|#)b[12]$", " export "),
+    (r"\b[3-8]\.(8|29|5|7)\.\d\b|(^|#)[qk][12]$", " reactive "),
     (r"[$£€¥]|\(元\)", " currency "),
 ]
 _CALENDAR_PARTS = {

@@ -59,11 +59,21 @@ LAYOUTS = {
     "serial dates": long("time,kwh", lambda t, v: f"{t.timestamp() / 86400 + 25569:.6f},{v}"),
     "import and export rows": long("time,direction,kwh", lambda t, v: f"{t},Export,0.5\n{t},Import,{v}"),
     "multiplier": long("数据时间,表号,倍率,有功功率", lambda t, v: f"{t:%Y年%m月%d日 %H时%M分},007,80,{v / 80}"),
+    "a DataFrame's index": pd.DataFrame({"when": STARTS, "x": LOAD.ravel()}).to_csv(),
+    "revision dates": long(
+        "DATE,REVISION_DATE,TIME,KWH", lambda t, v: f"{t:%Y-%m-%d},{t + 96 * STEP:%Y-%m-%d},{t:%H:%M},{v}"
+    ),
+    "stream codes": long("Start,Register,Value", lambda t, v: f"{t},7#B1,0.1\n{t},7#E1,{v}"),
+    "a date on its first row": long(
+        "Date,Time,kWh", lambda t, v: f"{t:%Y-%m-%d}" * (t == t.normalize()) + f",{t:%H:%M},{v}"
+    ),
+    "a multiplier in the title": "户号：0012  倍率：2\n" + long("时间,电量", lambda t, v: f"{t},{v / 2}"),
     "every row twice": long("timestamp,kwh", lambda t, v: f"{t},{v}\n{t},{v}"),
     "register": long("time,reading", lambda t, v: f"{t},{REGISTER[STARTS.get_loc(t)]}") + f"2016-02-15,{REGISTER[-1]}",
     "wide to 24:00": wide("date", CLOCKS[1:], lambda t: f"{t:%Y-%m-%d}"),
     "wide to 00:00": wide("MPAN,Total,Date", [*CLOCKS[1:-1], "00:00"], lambda t: f"0123,9.9,{t:%d/%m/%Y}"),
     "wide points": wide("户号\t数据日期", [f"P{n}" for n in range(1, 97)], lambda t: f"0012\t{t:%Y%m%d}", "\t"),
+    "dates formatted as numbers": wide("date", CLOCKS[:-1], lambda t: f'"{int(f"{t:%Y%m%d}"):,.1f}"'),
     "wide with no header": wide("date", CLOCKS[1:], lambda t: f"{t:%Y-%m-%d}").split("\n", 1)[1],
     "a column for each date": pd.DataFrame(LOAD.T, CLOCKS[:-1], STARTS[::96].date).to_csv(index_label="Time"),
     "nem12": "100,NEM12,201603010900,A,B\n"
