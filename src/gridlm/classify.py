@@ -5,17 +5,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from gridlm._common import InputError, atomic_path
+from gridlm.datasets_scripts.meter_files import list_files, short_names
 from gridlm.datasets_scripts.meters import BadMeter, MeterSource, ReadOptions, Source, open_meters
 from gridlm.fleet.lessons import LabelBook, Labels, Teacher, select_meters
 from gridlm.fleet.processes import is_main_process, local_device, map_batches
 from gridlm.fleet.results import MeterResult, day_rows, meter_row, rank_meters
 from gridlm.fleet.run import BatchClassifier
 from gridlm.fleet.saved import FolderWriter, open_saved
-from gridlm.fleet.setup import Prior, count_meters, new_classifier
+from gridlm.fleet.setup import Prior, count_meters, loading_model, new_classifier
 from gridlm.outputs import Place, check_outputs, paths_of
 from gridlm.report import Language
 from gridlm.report.days import DaysReport
@@ -64,14 +66,15 @@ def classify_days(
         check_outputs([meters, labels, classifier], [out, ranking], report, save)
     source = open_meters(meters, options)
     names = select_meters(source, only)
-    unnamed = len(source.meters) == 1 and source.meters[0] in {"meter", *(path.stem for path in paths_of(meters))}
+    unnamed = _is_named_after_file(meters, source)
     teacher: Teacher
     if labels is not None:
         teacher = book = LabelBook(labels, source, options)
         book.require_labels()
         template = new_classifier(model, local_device(device), prior, book.classes)
     else:
-        teacher = saved = open_saved(Path(classifier or ""), source.meters, unnamed, local_device(device))
+        with loading_model(f"the model that {classifier} uses", device):
+            teacher = saved = open_saved(Path(classifier or ""), source.meters, unnamed, local_device(device))
         template = saved.template
     if unknown := sorted(set(flag) - set(teacher.classes)):
         raise InputError(f"--flag {unknown[0]}: there is no such label. The labels are {', '.join(teacher.classes)}.")
@@ -100,6 +103,15 @@ def classify_days(
     return found
 
 
+def _is_named_after_file(meters: Source, source: MeterSource) -> bool:
+    if len(source.meters) > 1:
+        return False
+    if isinstance(meters, pd.DataFrame):
+        return source.meters == ["meter"]
+    together, names = short_names(list(list_files(paths_of(meters))))
+    return source.meters[0] in {together, *names.values()}
+
+
 def _collect(
     batches: Iterator[list[MeterResult | BadMeter]],
     source: MeterSource,
@@ -110,7 +122,8 @@ def _collect(
 ) -> Classification:
     kept: list[pd.DataFrame] = []
     counts: Counter[str] = Counter()
-    meter_rows, remarks = [], list(teacher.remarks)
+    meter_rows: list[dict[str, Any]] = []
+    remarks = list(teacher.remarks)
     with open_table(out) if out is not None else nullcontext(kept.append) as add_rows:
         for batch in batches:
             add_rows(day_rows(batch))
@@ -119,8 +132,10 @@ def _collect(
                 if isinstance(result, MeterResult):
                     counts.update(result.labels.tolist())
                     remarks += result.remarks
-                    for collector in filter(None, (page, folder)):
-                        collector.add(result)
+                    if page is not None:
+                        page.add(result)
+                    if folder is not None:
+                        folder.add(result)
     if not counts:
         raise InputError(f"No meter could be classified. {meter_rows[0]['meter']}: {meter_rows[0]['problem']}")
     days = pd.concat(kept, ignore_index=True) if kept else None

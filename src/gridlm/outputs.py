@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -29,7 +30,7 @@ def check_outputs(
     page: Place | None = None,
     folder: Place | None = None,
 ) -> None:
-    """Refuse outputs that are misnamed, that collide, or that would replace an input or somebody's labels."""
+    """Refuse outputs that are misnamed, that collide, or that would replace an input or somebody's work."""
     sources = [path for source in inputs for path in paths_of(source)]
     files = [Path(path) for path in (*tables, page) if path is not None]
     for path in files:
@@ -41,8 +42,8 @@ def check_outputs(
         raise InputError(f"Two outputs would be the same file: {', '.join(map(str, files))}. Give each its own name.")
     for path in (Path(table) for table in tables if table is not None):
         check_table_name(path)
-        if path.is_file() and _holds_labels(path):
-            raise InputError(f"{path} holds labels that somebody filled in. Choose another name, or remove it first.")
+        if path.is_file() and path.stat().st_size:
+            _check_replaceable(path)
     if page is not None and Path(page).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{page}: a report is a web page. End its name in .html.")
     if folder is not None:
@@ -50,7 +51,7 @@ def check_outputs(
 
 
 def _check_new_folder(folder: Path, files: list[Path]) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir()) or folder.samefile(".")):
         raise InputError(f"{folder} already exists. Name a new folder, or remove this one first.")
     for path in files:
         if path.resolve().is_relative_to(folder.resolve()):
@@ -63,17 +64,18 @@ def _is_read_from(path: Path, source: Path) -> bool:
     return source.exists() and path.samefile(source)
 
 
-def _holds_labels(path: Path) -> bool:
+def _check_replaceable(path: Path) -> None:
+    """Only an earlier result, or a labels file that is still blank, may be replaced."""
+    with suppress(CalamineError, ValueError):
+        if (header := _header(path))[:1] == ["meter"] and {"confidence", "urgency"} & set(header):
+            return
     try:
-        header = _header(path)
-    except (CalamineError, ValueError):
-        header = []
-    if "confidence" in header:  # an earlier result, whose labels the model gave
-        return False
-    try:
-        return not read_labels(path).empty
+        if read_labels(path).empty:
+            return
+        cause = "holds labels that somebody filled in"
     except InputError:
-        return "label" in header  # a labels file with a slip in it is still somebody's work
+        cause = "exists, and is not an earlier result of gridlm"
+    raise InputError(f"{path} {cause}. Choose another name, or remove it first.")
 
 
 def _header(path: Path) -> list[str]:
@@ -87,4 +89,4 @@ def _header(path: Path) -> list[str]:
             )
         ]
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return file.readline(10_000).replace(",", " ").replace(";", " ").split()
+        return file.readline(10_000).replace(",", " ").split()

@@ -11,13 +11,13 @@ from typing import Annotated, NoReturn
 import typer
 
 from gridlm._common import InputError
-from gridlm.cli import classify, demo, evaluate, suggest
+from gridlm.cli import classify, demo, evaluate, extract, suggest
 from gridlm.cli.printing import say, warn
 
 INTERRUPTED = 130
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (demo.demo, suggest.suggest, classify.classify, evaluate.evaluate):
+for command in (demo.demo, suggest.suggest, classify.classify, evaluate.evaluate, extract.extract):
     app.command()(command)
 
 

@@ -3,9 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
-from gridlm.cli.options import Device, Meters, Model, Only, PriorText, parse_prior, with_read_options
+from gridlm._common import InputError
+from gridlm.cli import evaluate_drafts as text
+from gridlm.cli.options import Device, Model, Only, PriorText, parse_prior, with_read_options
 from gridlm.cli.printing import say, show_confusion, show_remarks, show_table, show_written
 from gridlm.datasets_scripts.read_options import ReadOptions
 
@@ -17,17 +19,26 @@ HEADINGS = {
 
 @with_read_options
 def evaluate(
-    meters: Meters,
+    meters: Annotated[list[Path] | None, Argument(help="Meter data: files or folders, as for classify.")] = None,
     *,
-    labels: Annotated[Path, Option(help="Labelled days: date,label and, for several meters, meter.")],
-    out: Annotated[Path | None, Option(help="Write a row per tested day: .csv, .tsv, .xlsx or .parquet.")] = None,
+    labels: Annotated[Path | None, Option(help="Labelled days: date,label and, for several meters, meter.")] = None,
+    out: Annotated[Path | None, Option(help="Write a row per day or metric: .csv, .tsv, .xlsx or .parquet.")] = None,
     only: Only = None,
     prior: PriorText = "estimate",
     model: Model = None,
     device: Device = None,
+    drafts: text.Drafts = None,
+    references: text.References = None,
+    metrics: text.Metrics = "rouge,ter",
+    encoder: text.Encoder = None,
+    language_model: text.LanguageModel = None,
     options: ReadOptions,
 ) -> None:
-    """See how far to trust the classifier on your own labels, and which labels look wrong."""
+    """See how far to trust the classifier on your own labels, and which labels look wrong. Or score drafts."""
+    if drafts and references and not (meters or labels or only or model):
+        return text.score_drafts(drafts, references, out, metrics, encoder, language_model, device)
+    if not (meters and labels) or drafts or references or encoder or language_model:
+        raise InputError("Give either METERS with --labels, or --drafts with --references, and no option of the other.")
     from gridlm.label_check import evaluate_labels
 
     found = evaluate_labels(

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,13 @@ import pandas as pd
 from gridlm._common import InputError
 from gridlm.datasets_scripts.labels import match_meters, read_labels
 from gridlm.datasets_scripts.meters import MeterDays, MeterSource, ReadOptions
+from gridlm.datasets_scripts.read_errors import listed
 from gridlm.fleet.sharing import Example, SharedExamples, choose_shared, history_places
 
 if TYPE_CHECKING:
     from gridlm.estimator import MICLClassifier
 
-Labels = str | os.PathLike[str] | pd.DataFrame
+Labels: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 Basis = Literal["own", "shared"]
 
 
@@ -54,12 +55,8 @@ class Teacher(Protocol):
 def select_meters(source: MeterSource, only: Sequence[str]) -> list[str]:
     """The meters that a job is about, in the source's order."""
     if unknown := sorted(set(only) - set(source.meters)):
-        raise InputError(f"--only {unknown[0]}: there is no such meter. The data holds {_some(source.meters)}.")
+        raise InputError(f"--only {unknown[0]}: there is no such meter. The data holds {listed(source.meters)}.")
     return [name for name in source.meters if not only or name in only]
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
 
 
 class LabelBook:
@@ -77,7 +74,7 @@ class LabelBook:
         self._shared: SharedExamples | None = None
         for row in self._named[~self._named["meter"].isin(source.meters)].itertuples():
             raise LabelError(
-                f"{self.place}, line {row.line}: there is no meter {row.meter}. The data holds {_some(source.meters)}."
+                f"{self.place}, line {row.line}: there is no meter {row.meter}. The data holds {listed(source.meters)}."
             )
         if len(self._unnamed) and len(source.meters) > 1:
             self.remarks.append(

@@ -4,6 +4,7 @@ One meter's files lie in the folder itself, so that `MICLClassifier.from_pretrai
 numbered subfolder for each meter.
 """
 
+import errno
 import json
 import tempfile
 from functools import cached_property
@@ -13,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from gridlm._common import InputError
 from gridlm.datasets_scripts.meters import MeterDays
@@ -31,9 +32,12 @@ def classifier_files(classifier: MICLClassifier, lesson: Lesson) -> dict[str, by
     """One meter's part of the folder, as bytes: the process that writes it may be on another machine."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "meter")
-        classifier.save_pretrained(folder)
-        save_file({"series": lesson.series, "history": np.ascontiguousarray(lesson.examples[0].history)}, folder / DAYS)
-        return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+        try:
+            classifier.save_pretrained(folder)
+        except SafetensorError as error:
+            raise OSError(errno.ENOSPC, f"{scratch}: {error}") from error
+        files = {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    return files | {DAYS: save({"series": lesson.series, "history": np.ascontiguousarray(lesson.examples[0].history)})}
 
 
 class FolderWriter:

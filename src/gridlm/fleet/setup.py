@@ -1,11 +1,13 @@
 """What the jobs on meters have in common: the classifier that they start from, its fitting, and a progress bar."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from contextlib import contextmanager
 from copy import copy
 from math import inf
 from typing import Literal, TypeVar
 
 import numpy as np
+import torch
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
@@ -17,6 +19,22 @@ Prior = Literal["estimate", "equal"] | Mapping[str, float]
 Batch = TypeVar("Batch", bound=Sized)
 
 
+@contextmanager
+def loading_model(name: str, device: str | None) -> Iterator[None]:
+    """Explain a device that is not there, or a model that does not load inside the block."""
+    try:
+        torch.empty(0, device=device)
+    except (AssertionError, RuntimeError, ImportError):
+        raise InputError(f"--device {device} is not available on this machine. Leave it out to use the CPU.") from None
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"Could not load {name}: {' '.join(str(error).split())} A model is a folder or a Hub id, and the first "
+            "run needs the network to download its backbone."
+        ) from error
+
+
 def new_classifier(model: str | None, device: str | None, prior: Prior, classes: Sequence[str]) -> MICLClassifier:
     """An unfitted classifier, whose model is known to load."""
     if isinstance(prior, Mapping) and set(prior) != set(classes):
@@ -25,7 +43,8 @@ def new_classifier(model: str | None, device: str | None, prior: Prior, classes:
         raise InputError("--prior: every share must be a number above 0.")
     classifier = MICLClassifier(model=model, class_prior=None if prior == "equal" else prior, device=device)
     # A model that does not load is the job's fault. Found later, it would be blamed on every meter in turn.
-    MICLClassifier(model=model, device=device).fit(np.eye(2, 24), [0, 1])
+    with loading_model(model or "the shipped model", device):
+        MICLClassifier(model=model, device=device).fit(np.eye(2, 24), [0, 1])
     return classifier
 
 

@@ -80,6 +80,6 @@ def differing_hours(day: np.ndarray, other: np.ndarray) -> list[Stretch]:
     hourly = np.nan_to_num(np.atleast_2d(resample(day - other, 24)))
     gap = hourly[np.abs(hourly).argmax(axis=0), np.arange(24)]  # the channel that differs most, hour by hour
     limit = np.abs(gap).max() / 2
-    stretches = [Stretch(*run, sign > 0) for sign in (1, -1) for run in _runs(sign * gap > limit)]
+    stretches = [Stretch(start, end, sign > 0) for sign in (1, -1) for start, end in _runs(sign * gap > limit)]
     largest = sorted(stretches, key=lambda hours: -np.abs(gap[hours.start : hours.end]).sum())[:2]
     return sorted(largest, key=lambda hours: hours.start)

@@ -24,14 +24,14 @@ class SuggestionsReport:
         if len(self._meters) == METERS_DRAWN:
             self._more = True
             return
-        usual, picked = usual_day(days.series), [days.series[place] for place, _ in picks]
+        usual = usual_day(days.series)
         cards = [
             {
                 "date": days.dates[place],
                 "reason": reason,
-                "chart": panels([("example", usual), (f"bold {reason}", day)], days.channels, scale_by=picked),
+                "chart": panels([("example", usual), (f"bold {reason}", days.series[place])], days.channels),
             }
-            for (place, reason), day in zip(picks, picked, strict=True)
+            for place, reason in picks
         ]
         self._meters.append((days.meter, cards))
 

@@ -74,12 +74,14 @@ def test_a_stated_prior_is_used(run, files):
         ("--out ./labels.csv", "is an input"),
         ("--out link.csv", "is an input"),
         ("--out older.csv", "holds labels"),
+        ("--out april.csv", "not an earlier result"),
         ("--out a.csv --ranking a.csv", "same file"),
         ("--out days.doc", "which format"),
         ("--report older.csv", ".html"),
         ("--save .", "already exists"),
         ("--save kept --out kept/days.csv", "inside"),
         ("--flag theft", "no such label"),
+        ("--device abacus", "not available"),
         ("--only B", "no such meter"),
         ("--prior idle", "Write estimate"),
         ("--prior idle=1", "a share for each label"),
@@ -89,6 +91,7 @@ def test_a_stated_prior_is_used(run, files):
 )
 def test_a_bad_option_gets_one_message_and_changes_nothing(run, files, arguments, message):
     Path("older.csv").write_text("date,label\n2024-01-03,theft\n")
+    Path("april.csv").write_bytes(Path("meter.csv").read_bytes())
     Path("link.csv").symlink_to("meter.csv")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     result = run(f"{CLASSIFY} {arguments}")

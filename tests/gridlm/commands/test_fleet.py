@@ -43,6 +43,15 @@ def test_under_shared_labels_a_meter_is_not_abnormal_for_its_size(office, labels
     assert (days["large"]["note"] == "shared labels").all()
 
 
+def test_under_shared_labels_a_meter_is_not_abnormal_for_its_shape(office, labels_of, model):
+    broken = office("A").assign(kwh=lambda rows: rows["kwh"].mask(rows["timestamp"].dt.day == 3, 0))
+    nights = office("B", seed=1).assign(kwh=lambda rows: np.roll(rows["kwh"], 12))
+    nights.loc[nights["timestamp"].dt.day == 17, "kwh"] = 0
+    labels = pd.concat([labels_of("A").assign(label="normal"), labels_of("A").head(1).assign(date="2024-01-03")])
+    days = by_meter(gridlm.classify_days(pd.concat([broken, nights]), labels.replace("working", "dead"), model=model))
+    assert days["B"].query("label == 'dead'")["date"].tolist() == [pd.Timestamp("2024-01-17")]
+
+
 def test_labels_are_shared_across_intervals(office, labels_of, model):
     office("A").to_csv("a.csv", index=False)
     office("B", points=96).to_csv("b.csv", index=False)

@@ -1,5 +1,8 @@
 """What the commands get right with the shipped model."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,6 +35,13 @@ def test_a_real_month_from_four_labels(shell, data_dir):
 def test_the_demo_gets_most_days_of_every_class_right():
     counts = run_demo().confusion.to_numpy()
     assert (counts.diagonal() / counts.sum(axis=1) >= 0.8).all()
+
+
+def test_the_manuals_python_example_runs(files, request):
+    manual = (request.config.rootpath / "docs" / "classifying.md").read_text(encoding="utf-8")
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
+    assert Path("days.html").is_file()
+    assert Path("flagged.xlsx").is_file()
 
 
 def test_shared_labels_work_on_a_larger_meter(office, labels_of):
