@@ -55,6 +55,13 @@ def distinct(column: pa.Array) -> tuple[np.ndarray, pa.Array]:
 
 def distinct_texts(column: pa.Array) -> tuple[np.ndarray, list[str]]:
     codes, values = distinct(column)
+    # Every batch of a fleet sorted by time names every meter, so plain names must not cost a Python call each.
+    if pa.types.is_integer(values.type) or is_text(values.type):
+        values = values.cast(pa.string())
+    if pa.types.is_string(values.type) and pc.match_substring_regex(
+        values, r"^[\w\x{4e00}-\x{9fff}-]+$"
+    ).true_count == len(values):
+        return codes, values.to_numpy(zero_copy_only=False).tolist()
     return codes, [clean(as_text(value)) for value in values.to_pylist()]
 
 

@@ -1,6 +1,7 @@
 """The passes over one table: a survey of its meters and conventions, and then its readings."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import repeat
 
 import numpy as np
 import pandas as pd
@@ -90,12 +91,12 @@ class TableScan:
             seen = np.union1d(seen, stamps[times.midnight != NONE])
             codes, names = self._row_meters(batch, len(times.codes))
             usable = (times.midnight != NONE)[times.codes]
-            if layout.meter:
+            if layout.meter and UNNAMED in names:
                 usable &= np.array(list(map(bool, names)))[codes]
             rows += int(usable.sum())
-            present = [names[code] for code in pd.unique(codes[usable])]
+            present = np.array(names, object)[pd.unique(codes[usable])].tolist()
             if self._in_columns:
-                present = [f"{name} {quantity.name}".strip() for name in present for quantity in layout.quantities]
+                present = self._by_column(present)
             self.meters |= dict.fromkeys(present, start + len(usable))
             if sum(part.size for part in in_file_order) < 20_000:
                 changes = usable & np.r_[True, np.diff(times.codes) != 0]
@@ -179,6 +180,9 @@ class TableScan:
             return joined_texts([batch[column] for column in self.layout.meter])
         return np.zeros(rows, np.int32), [UNNAMED]
 
+    def _by_column(self, names: list[str]) -> list[str]:
+        return [f"{name} {quantity.name}".strip() for name in names for quantity in self.layout.quantities]
+
     def _column_minutes(self) -> np.ndarray:
         return np.array([minute for quantity in self.layout.quantities for minute in quantity.minutes])
 
@@ -224,7 +228,6 @@ class TableScan:
         column_registers = np.array([says(quantity.name, "register") for quantity in quantities], np.int8)[owner]
         column_channels = (owner * max(len(layout.kinds), 1) * (not self._in_columns)).astype(np.int16)
         kind_registers = np.array([says(kind, "register") for kind in layout.kinds or [""]], np.int8)
-        suffixes = [quantity.name for quantity in quantities] if self._in_columns else [""]
 
         for start, batch in self.table.scan(
             [*layout.time.columns, *layout.meter, *layout.kind, *extras, *self._value_columns]
@@ -232,9 +235,10 @@ class TableScan:
             times = layout.time.read(batch, self._order, self._options.timezone, self._side == "end")
             rows = len(times.codes)
             codes, names = self._row_meters(batch, rows)
-            meter = np.array(
-                [[slots.get(f"{name} {suffix}".strip(), -1) for suffix in suffixes] for name in names], np.int32
-            )
+            if self._in_columns:
+                names = self._by_column(names)
+            meter = np.fromiter(map(slots.get, names, repeat(-1)), np.int32)
+            meter = meter.reshape(-1, len(quantities) if self._in_columns else 1)
             if (meter < 0).all():
                 yield start + rows, pa.record_batch({"meter": np.empty(0, np.int32)})
                 continue
