@@ -1,0 +1,29 @@
+"""Loads the model that a metric judges with."""
+
+from typing import Any
+
+import torch
+from transformers import AutoTokenizer
+from transformers.utils import logging
+
+from gridlm._common import InputError
+
+
+def load(loader: Any, name: str, device: str | None) -> tuple[Any, Any]:
+    """The model and tokenizer of a folder or a Hub id."""
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()  # an encoder's unused head would be listed weight by weight
+    try:
+        model = loader.from_pretrained(name, dtype=torch.float32, use_safetensors=True, trust_remote_code=False)
+        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{name} cannot be loaded ({cause}). With no network, give a model's folder.") from None
+    finally:
+        logging.set_verbosity(verbosity)
+    return model.to(device or ("cuda" if torch.cuda.is_available() else "cpu")).eval(), tokenizer
+
+
+def context_length(model: Any, tokenizer: Any, most: int) -> int:
+    """How many tokens the model reads at once. A tokenizer that does not know says 10**30."""
+    return min(most, tokenizer.model_max_length, getattr(model.config, "max_position_embeddings", most))
