@@ -23,6 +23,8 @@ _HOMES = {
     "PPLMGenerationMixin": "gridlm.modeling.pplm_mixin",
     "with_pplm": "gridlm.modeling.pplm_mixin",
     "classify_days": "gridlm.classify",
+    "evaluate_drafts": "gridlm.draft_scores",
+    "extract_cases": "gridlm.extract",
     "evaluate_labels": "gridlm.label_check",
     "suggest_days": "gridlm.suggest",
     "write_table": "gridlm.tables",

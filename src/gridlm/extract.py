@@ -1,0 +1,170 @@
+"""From an archive of fault reports to one case for each incident."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from datasets import Dataset
+from rich.console import Console
+from rich.progress import track
+
+from gridlm._common import InputError, atomic_path
+from gridlm.datasets_scripts.archive import Document, Skipped, list_files, read_archive
+from gridlm.datasets_scripts.case_rows import Row
+from gridlm.datasets_scripts.cases import (
+    Case,
+    as_dataset,
+    incident_fields,
+    incidents_of,
+    is_headed,
+    make_case,
+    report_id,
+)
+from gridlm.datasets_scripts.incidents import Incident
+from gridlm.datasets_scripts.read_errors import counted, listed
+from gridlm.datasets_scripts.report_words import FAULT, ROLES, STRATEGY
+from gridlm.modeling.sentence_classifier import SentenceClassifier
+from gridlm.outputs import Place
+from gridlm.tables import FORMATS, write_table
+from gridlm.trainers.sentence_training import Method, as_report, fit_classifier
+
+FEWEST_TEACHERS = 20  # headed reports; with fewer, cue words do better
+MOST_TEACHERS = 1_000
+CELL_CHARACTERS = 32_767  # Excel's limit
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """What `extract_cases` found."""
+
+    cases: Dataset
+    skipped: list[Skipped]  # every file, page, row or part that gave no case, with the reason
+    remarks: list[str]
+
+
+def _check_outputs(files: Sequence[Path], outputs: Sequence[Path]) -> None:
+    for path in outputs:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name a file to write.")
+        if path.exists() and any(file.exists() and path.samefile(file) for file in files):
+            raise InputError(f"{path} is one of the inputs and would be overwritten. Choose another name or folder.")
+        if path.suffix.lower() not in (".jsonl", *FORMATS):
+            raise InputError(
+                f"{path}: the name does not say which format to write. End it in .jsonl, {', '.join(FORMATS)}."
+            )
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise InputError(f"The cases and the list of skipped files would both be {outputs[0]}. Name each its own file.")
+
+
+def _write(rows: list[dict], columns: Sequence[str], path: Path) -> None:
+    if path.suffix.lower() == ".jsonl":
+        with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
+            file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+        return
+    for row in rows if path.suffix.lower() == ".xlsx" else []:
+        if any(len(str(cell)) > CELL_CHARACTERS for cell in row.values()):
+            raise InputError(f"{row['source']} is too long for a workbook's cell. Write .jsonl or .csv instead.")
+    write_table(pd.DataFrame(rows, columns=list(columns)), path)
+
+
+def _train(incidents: Iterable[Incident], method: Method) -> tuple[SentenceClassifier, Method, str]:
+    """A classifier, the method that the archive allowed, and a description of it."""
+    reports = [as_report(incident, subheadings=False) for incident in incidents if is_headed(incident)]
+    teachers = [report for report in reports if {ROLES.index(FAULT), ROLES.index(STRATEGY)} <= set(report.roles)]
+    teachers = teachers[:: len(teachers) // MOST_TEACHERS + 1]
+    if method != "cues" and len(teachers) >= FEWEST_TEACHERS:
+        return fit_classifier(teachers, method), method, f"the {method} classifier, from {len(teachers)} headed reports"
+    why = "" if method == "cues" else f" (training needs {FEWEST_TEACHERS} headed reports; found {len(teachers)})"
+    return fit_classifier([], "cues"), "cues", f"cue words{why}"
+
+
+def _needs_classifier(incident: Incident) -> bool:
+    return any(sentence.role is None for sentence in incident.sentences())
+
+
+def _document_cases(
+    document: Document, incidents: Sequence[Incident], classifier: tuple[SentenceClassifier, Method] | None
+) -> list[Case]:
+    cases, report = [], report_id(document)
+    for number, incident in enumerate(incidents, 1):
+        guesses, makers = [], ["headings"] * bool(incident.roles)
+        if classifier and _needs_classifier(incident):
+            guesses = [ROLES[role] for role in classifier[0](as_report(incident))]
+            makers.append(classifier[1])
+        fields = incident_fields(incident, guesses)
+        if number == 1:  # a row's title, equipment and date are those of its first incident
+            fields |= {name: text for name, text in document.fields.items() if text and name not in (*ROLES, "text")}
+        names = {"id": report if number == 1 else f"{report}-{number}", "report": report}
+        cases.append(make_case({"source": document.source} | fields | names | {"labelled_by": "+".join(makers)}))
+    return cases
+
+
+def extract_cases(
+    reports: Place | Sequence[Place],
+    out: Place | None = None,
+    *,
+    skipped_out: Place | None = None,
+    classifier: Method = "linear",
+    all_reports: bool = False,
+    encoding: str | None = None,
+    progress: bool = False,
+) -> Extraction:
+    """Read files and folders of reports, and make a case of each incident.
+
+    Headings give each sentence its role. Where there are none, a `classifier` does, which is trained on the headed
+    reports among these. `all_reports` takes every document for a case report, whatever it looks like.
+    Nothing is written to `out` if there is no case.
+    """
+    if classifier not in ("linear", "rcnn", "cues"):
+        raise InputError(f"classifier is {classifier!r}. Choose linear, rcnn or cues.")
+    files = list_files([Path(path) for path in ([reports] if isinstance(reports, str | os.PathLike) else reports)])
+    _check_outputs(files, [Path(path) for path in (out, skipped_out) if path is not None])
+    console = Console(stderr=True)
+    shown = track(files, "Reading", console=console, transient=True, disable=not (progress and console.is_terminal))
+
+    entries: list[Row | tuple[Document, list[Incident]]] = []
+    skipped: list[Skipped] = []
+    first_seen: dict[str, str] = {}
+    for item in read_archive(shown, encoding):
+        if isinstance(item, Skipped):
+            skipped.append(item)
+        elif isinstance(item, Row):
+            entries.append(item)
+        else:
+            kept, left = incidents_of(item, all_reports)
+            text = "".join("".join(incident.text for incident in kept).split())
+            if kept and first_seen.setdefault(text, item.source) != item.source:
+                kept, left = [], [Skipped(item.source, f"the same text as {first_seen[text]}")]
+            entries.append((item, kept))
+            skipped += left
+
+    remarks, trained = [], None
+    incidents = [incident for entry in entries if not isinstance(entry, Row) for incident in entry[1]]
+    if guessed := sum(map(_needs_classifier, incidents)):
+        model, method, description = _train(incidents, classifier)
+        trained = model, method
+        remarks.append(f"In {counted(guessed, 'case')}, text under no heading was sorted by {description}. Check it.")
+    cases: list[Case] = []
+    unread: Counter[str] = Counter()
+    for entry in entries:
+        if isinstance(entry, Row):
+            cases.append(make_case({"source": entry.place, "labelled_by": "columns"} | entry.fields))
+            unread.update(entry.unread)
+        else:
+            cases += _document_cases(*entry, trained)
+    skipped += [Skipped(case["source"], "describes no fault") for case in cases if not case[FAULT]]
+    dataset = as_dataset([case for case in cases if case[FAULT]])
+    if unread:
+        remarks.append(f"Columns that were not read: {listed(list(unread), most=30)}.")
+    if open_ended := sum(not case[STRATEGY] for case in cases if case[FAULT]):
+        remarks.append(f"The strategy is empty in {counted(open_ended, 'case')}.")
+
+    if out is not None and len(dataset):
+        _write(dataset.to_list(), dataset.column_names, Path(out))
+    if skipped_out is not None:
+        _write([each._asdict() for each in skipped], Skipped._fields, Path(skipped_out))
+    return Extraction(dataset, skipped, remarks)
