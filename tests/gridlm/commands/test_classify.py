@@ -30,7 +30,8 @@ def test_days_get_what_the_estimator_gives_with_history_and_an_estimated_prior(r
 
 
 def test_one_class_only_ranks_the_days(office, labels_of, model):
-    days = gridlm.classify_days(office(), labels_of("A").head(2), model=model).days
+    days = gridlm.classify_days(office(), labels_of("A").head(2), report="days.html", model=model).days
+    assert "only ranked by novelty" in Path("days.html").read_text(encoding="utf-8")
     others = days[days["note"] != "labelled"]
     assert others["novelty"].is_monotonic_decreasing
     assert others["novelty"].nunique() > 1
@@ -39,7 +40,8 @@ def test_one_class_only_ranks_the_days(office, labels_of, model):
 
 
 def test_an_incomplete_day_is_reported_and_not_used_as_an_example(office, labels_of, model):
-    found = gridlm.classify_days(office().drop(range(26, 46)), labels_of("A"), model=model)
+    found = gridlm.classify_days(office().drop(range(26, 46)), labels_of("A"), report="days.html", model=model)
+    assert 'title="2024-01-02 too incomplete to judge' in Path("days.html").read_text(encoding="utf-8")
     day = found.days.set_index("date").loc["2024-01-02"]
     assert (len(found.days), day["label"]) == (21, "")
     assert day["note"].startswith("not judged")
