@@ -87,8 +87,10 @@ def _join_header_rows(rows: list[list[str]], header: int, headings: list[int]) -
             for name, more in zip(names, rows[below], strict=True)
         ]
         below += 1
-    if header - 1 in headings and sum(map(bool, rows[header - 1])) > 1:
-        above, counts = rows[header - 1], Counter(names)
+    above, counts = rows[header - 1], Counter(names)
+    # Dates over columns without a name are metadata, such as the period of the export.
+    is_metadata = any(not name and parse_stamp(cell).has_date for name, cell in zip(names, above, strict=True))
+    if header - 1 in headings and sum(map(bool, above)) > 1 and not is_metadata:
         groups: Iterable[str] = accumulate(above, lambda group, cell: cell or group)
         repeats = sum(count for name, count in counts.items() if name and count > 1)
         # The times of the hour that comes twice in autumn do not make a wide header one of several groups.

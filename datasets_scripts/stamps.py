@@ -31,7 +31,8 @@ _FILLER = re.compile(
 )
 CLOCK = re.compile(
     r"(?P<half>上午|下午)? ?(?<![\d:])(?P<hour>\d{1,2})"
-    r"(?:(?:[:h时点](?P<minute>\d\d)分?(?::?(?P<second>\d\d(?:[.,]\d+)?)秒?)?|[时点]) ?(?P<suffix>[ap]\.?m\b\.?)?"
+    r"(?:(?:[:h时点](?P<minute>\d\d|\d(?=分))分?(?::?(?P<second>\d\d(?:[.,]\d+)?|\d(?=秒))秒?)?|[时点])"
+    r" ?(?P<suffix>[ap]\.?m\b\.?)?"
     r"| ?(?P<bare>[ap]m\b))",
     re.IGNORECASE,
 )

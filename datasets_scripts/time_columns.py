@@ -1,5 +1,6 @@
 """Which columns of a table tell the time, and the local time of each row."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -159,12 +160,14 @@ def _choose(table: Table, candidates: list[_Candidate]) -> _Candidate:
 
 
 def _period_column(table: Table, sample: Columns, columns: list[int]) -> tuple[int, dict[str, int], int | None] | None:
-    """A column that numbers the day's periods, or gives times as 0, 15, 30, 45, 100."""
+    """A column that numbers the day's periods, or gives times as 0, 15, 30, 45, 100 or as 00.15."""
     for column in sorted(columns, key=lambda column: says(table.names[column], "end")):
         name = table.names[column]
         if (says(name, "clock") or calendar_part(name) == "hour") and len(distinct(sample[column])[1]) <= DAY + 70:
             texts = list({text for _, batch in table.scan([column]) for text in distinct_texts(batch[column])[1]})
-            for axis in find_axes(texts, in_order=False):
+            clocks = [re.sub(r"^(\d\d?)\.([0-5]\d)$", r"\1:\2", text) for text in texts]
+            dotted = any(":15" in clock or ":30" in clock for clock in clocks)  # and not hours, as in 0.25, 0.50
+            for axis in find_axes(clocks if dotted else texts, in_order=False):
                 return (
                     column,
                     {texts[at]: minute for at, minute in zip(axis.positions, axis.minutes, strict=True)},

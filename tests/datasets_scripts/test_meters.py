@@ -51,6 +51,10 @@ LAYOUTS = {
     "midnight under the old date": long("Date,Time,kWh", lambda t, v: f"{t:%Y-%m-%d},{t + STEP:%H:%M},{v}"),
     "french": "Identifiant PRM;Date de debut;Date de fin;Unite\n01234567890123;12/02/2016;15/02/2016;W\n"
     + long("Horodate;Valeur", lambda t, v: f"{t + STEP:%Y-%m-%dT%H:%M:%S}+01:00;{v}"),
+    "metadata ending in dates": "PRM;Type;Debut;Fin\n0123;Courbe de charge;12/02/2016;15/02/2016\n"
+    + long("Horodate;Valeur", lambda t, v: f"{t:%Y-%m-%d %H:%M};{v}"),
+    "times with full stops": long("Data;Ora;kWh", lambda t, v: f"{t:%d/%m/%Y;%H.%M};{comma(v)}"),
+    "unpadded chinese times": long("时间,电量", lambda t, v: f"{t:%Y年%m月%d日} {t.hour}时{t.minute}分0秒,{v}"),
     "american": long("Date,Start Time,Usage,Cost,Temperature", lambda t, v: f"{t:%m/%d/%Y,%I:%M %p},{v},$0.2,40"),
     "month names": long("Read at|Demand", lambda t, v: f"{t:%a, %d %b %Y %H:%M}|{v} kW"),
     "period numbers": long("Date,Period,kWh", lambda t, v: f"{t:%d-%b-%y},{t.hour * 4 + t.minute // 15 + 1},{v}"),
