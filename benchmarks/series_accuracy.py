@@ -10,7 +10,7 @@ file for each set, with split, label and series.
 import argparse
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,26 +28,25 @@ UCR_QUERIES = 200
 @dataclass
 class Episode:
     family: str
+    task: str
     shots: int
     examples: pd.DataFrame
     pool: pd.DataFrame
     queries: pd.DataFrame
 
 
-def episodes(tasks: pd.DataFrame, shots: tuple[int, ...], draws: int, enough: int = 0) -> Iterator[Episode]:
-    """Skips tasks whose pool has fewer than `enough` series, or than are needed, of some class."""
+def episodes(tasks: pd.DataFrame, shots: tuple[int, ...], draws: int) -> Iterator[Episode]:
+    """Skips a number of shots that the pool cannot supply of every class."""
     for (family, task), rows in tasks.groupby(["family", "task"]):
         pool, queries = rows[rows.role == "pool"], rows[rows.role == "query"]
         members = [np.flatnonzero(pool.label == label) for label in sorted(set(pool.label))]
-        if min(map(len, members)) < max(enough, *shots) or len(members) > 50:
-            continue
-        for count in shots:
+        for count in (count for count in shots if count <= min(map(len, members))):
             for draw in range(draws):
                 # The tasks come with this seeding, under which the first use of the stream renames the classes.
                 rng = np.random.RandomState(zlib.crc32(f"{task}/{count}/{draw}".encode()))
                 rng.permutation(len(members))
                 picked = np.concatenate([rng.choice(rows, count, replace=False) for rows in members])
-                yield Episode(family, count, pool.iloc[picked], pool, queries)
+                yield Episode(family, f"{family}/{task}", count, pool.iloc[picked], pool, queries)
 
 
 def as_table(rows: pd.DataFrame, points: int) -> np.ndarray:
@@ -79,7 +78,15 @@ def scored(stream: Iterator[Episode], args: argparse.Namespace) -> tuple[pd.Data
             table = probabilities(method, episode, args.model)
             predicted, confidence = table.idxmax(axis=1).to_numpy(str), table.max(axis=1)
             score = 100 * recall_score(truth, predicted, labels=np.unique(truth), average="macro")
-            scores.append({"method": method, "family": episode.family, "shots": episode.shots, "score": score})
+            scores.append(
+                {
+                    "method": method,
+                    "family": episode.family,
+                    "task": episode.task,
+                    "shots": episode.shots,
+                    "score": score,
+                }
+            )
             gaps = weights * ((predicted == truth) - confidence)
             answers.append(
                 pd.DataFrame({"method": method, "bin": np.ceil(15 * confidence), "gap": gaps, "weight": weights})
@@ -98,10 +105,11 @@ def families(args: argparse.Namespace) -> None:
 
 def shots(args: argparse.Namespace) -> None:
     tasks = pd.read_parquet(args.data)
-    for counts in ((5, 10), (5, 10, 20), (5, 10, 20, 50)):
-        stream = list(episodes(tasks, counts, args.draws))
-        print(f"{len(stream) // len(counts) // args.draws} tasks with {counts[-1]} series of each class")
-        print(scored(iter(stream), args)[0].pivot_table("score", "method", "shots").round(1).to_string())
+    scores = scored(episodes(tasks, (5, 10, 20, 50), args.draws), args)[0]
+    for most in (10, 20, 50):
+        large = scores[scores.task.isin(scores.task[scores.shots == most]) & (scores.shots <= most)]
+        print(f"{large.task.nunique()} tasks with {most} series of each class")
+        print(large.pivot_table("score", "method", "shots").round(1).to_string())
 
 
 def ucr(args: argparse.Namespace) -> None:
@@ -111,7 +119,7 @@ def ucr(args: argparse.Namespace) -> None:
         train = rows.split.str.lower() == "train"
         sets += [rows[train].assign(role="pool"), rows[~train].head(UCR_QUERIES).assign(role="query")]
     tasks = pd.concat(sets).astype({"label": str})
-    scores = pd.concat(scored(episodes(tasks, (count,), args.draws), args)[0] for count in (1, 2, 5))
+    scores = scored(episodes(tasks, (1, 2, 5), args.draws), args)[0]
     print(scores.pivot_table("score", "method", "shots").round(1).to_string())
     print("sets:", scores.groupby("shots").family.nunique().to_dict())
     by_set = scores.pivot_table("score", "family", "method")
@@ -137,7 +145,7 @@ def rare(args: argparse.Namespace) -> None:
         year = pd.concat([filler, days[days.label != "normal"].head(FAULTS_A_YEAR)]).sample(frac=1, random_state=number)
         faulty, case = (
             (year.label != "normal").to_numpy(),
-            Episode(episode.family, episode.shots, episode.examples, year, year),
+            replace(episode, pool=year, queries=year),
         )
         for method in args.methods:
             priors = {"2 %": {"normal": 0.98, "abnormal": 0.02}, "estimated": "estimate"}

@@ -176,7 +176,7 @@ class TaskMaker:
             series = series * np.exp(0.2 * red_noise(rng, series.shape[1:], series.shape[1] / 3))
         if rng.random() < 0.5:
             series = np.roll(series, round(rng.normal(0, 0.05) * series.shape[1]))
-        return Meter(series if merge == 1 else sum(series[:, start::merge] for start in range(merge)), day)
+        return Meter(series if merge == 1 else series.reshape(len(series), -1, merge).sum(2), day)
 
     def _background(self, rng: Generator) -> np.ndarray:
         """Ordinary days of one meter: from its whole record or a few months, sometimes working days only."""

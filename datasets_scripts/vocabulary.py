@@ -30,8 +30,8 @@ _WORDS = {
     "kva kvah reactiv* blind* apparent voltage volt* spannung tension current amp amps factor pf cos frequency hz ae "
     "gas water 反向 上网 发电 无功 视在 电压 电流 因数 频率",
     "register": "register* cumul* accum* *stand index odometer 示值 示数 表码 底度 表底 读数 累计",
-    "cost": "cost* price* rate tariff* *kosten kostnad* *preis* cout* prix montant precio importe cent cents pence eur euro usd "
-    "gbp aud cny rmb chf currency 电费 金额 电价 费用 单价",
+    "cost": "cost* price* rate tariff* *kosten kostnad* *preis* cout* prix montant precio importe cent cents pence "
+    "eur euro usd gbp aud cny rmb chf currency 电费 金额 电价 费用 单价",
     "charge": "charge* bill* amount betrag",
     "multiplier": "multiplier multiplicateur *wandlerfaktor wandlerkonstante 倍率",
     "unit": "unit units uom einheit unite unidad 单位",

@@ -32,6 +32,7 @@ class MICLOutput(ModelOutput):
 
 
 class MICLForTimeSeriesClassification(PreTrainedModel):
+    config: MICLConfig
     config_class = MICLConfig
     main_input_name = "query_features"
     _keep_in_fp32_modules_strict: ClassVar = ["reader"]  # type: ignore[misc]
@@ -77,7 +78,8 @@ class MICLForTimeSeriesClassification(PreTrainedModel):
         hub = {key: kwargs[key] for key in ("cache_dir", "token", "local_files_only", "proxies") if key in kwargs}
         place = {key: kwargs[key] for key in ("revision", "subfolder") if key in kwargs}
         kwargs.setdefault("use_safetensors", True)
-        model, report = super().from_pretrained(path, *args, output_loading_info=True, **kwargs)
+        loaded: Any = super().from_pretrained(path, *args, output_loading_info=True, **kwargs)
+        model, report = loaded
         model._attach_backbone(**hub)
         missing = set(report["missing_keys"])
         if trained := {

@@ -20,7 +20,11 @@ class TimeSeriesClassificationPipeline(Pipeline):
     classes) and `batch_size` may be given to the call or to `pipeline()`.
     """
 
-    _load_tokenizer = _load_processor = _load_image_processor = _load_video_processor = _load_feature_extractor = False
+    _load_tokenizer: Any = False
+    _load_processor: Any = False
+    _load_image_processor: Any = False
+    _load_video_processor: Any = False
+    _load_feature_extractor: Any = False
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict, dict, dict]:
         if unknown := kwargs.keys() - {*_TASK_KEYS, "top_k"}:

@@ -11,7 +11,8 @@ MIN_MATRIX_SIDE = 32
 
 class MuonWithAdamW(torch.optim.Optimizer):
     def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float) -> None:
-        matrices, others = [], []
+        matrices: list[Tensor] = []
+        others: list[Tensor] = []
         for weight in parameters:
             (matrices if weight.ndim == 2 and min(weight.shape) >= MIN_MATRIX_SIDE else others).append(weight)
         self.parts: list[torch.optim.Optimizer] = [

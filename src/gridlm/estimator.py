@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_array
@@ -146,7 +146,7 @@ class MICLClassifier(ClassifierMixin, BaseEstimator):
         }
         readings = np.concatenate([row.ravel() for row in series])
         with atomic_path(Path(folder, CLASSIFIER_FILE)) as path:
-            save_file({"readings": readings}, path, {"gridlm": json.dumps(header, ensure_ascii=False)})
+            path.write_bytes(save({"readings": readings}, {"gridlm": json.dumps(header, ensure_ascii=False)}))
 
     @classmethod
     def from_pretrained(cls, folder: str | os.PathLike[str], **parameters: Any) -> Self:
@@ -167,7 +167,7 @@ class MICLClassifier(ClassifierMixin, BaseEstimator):
         shapes, labels, model = header["shapes"], header["labels"], header["model"]
         rows = np.split(readings, np.cumsum([np.prod(shape) for shape in shapes])[:-1])
         series = [row.reshape(shape) for row, shape in zip(rows, shapes, strict=True)]
-        saved = {
+        saved: dict[str, Any] = {
             "model": str(Path(folder, model["inside"])) if "inside" in model else model["name"],
             "class_prior": dict(zip(np.unique(labels).tolist(), header["class_prior"], strict=True)),
         }

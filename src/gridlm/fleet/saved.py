@@ -4,7 +4,6 @@ One meter's files lie in the folder itself, so that `MICLClassifier.from_pretrai
 numbered subfolder for each meter.
 """
 
-import errno
 import json
 import tempfile
 from functools import cached_property
@@ -32,10 +31,7 @@ def classifier_files(classifier: MICLClassifier, lesson: Lesson) -> dict[str, by
     """One meter's part of the folder, as bytes: the process that writes it may be on another machine."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "meter")
-        try:
-            classifier.save_pretrained(folder)
-        except SafetensorError as error:
-            raise OSError(errno.ENOSPC, f"{scratch}: {error}") from error
+        classifier.save_pretrained(folder)
         files = {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
     return files | {DAYS: save({"series": lesson.series, "history": np.ascontiguousarray(lesson.examples[0].history)})}
 
