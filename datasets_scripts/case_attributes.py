@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from contextlib import suppress
-from datetime import date
+from datetime import date, timedelta
 
 from gridlm.datasets_scripts.stamps import NONE, parse_stamp
 
@@ -87,5 +87,13 @@ def find_date(text: str) -> str:
             parts = [int(part) for part in (found[1], found[2] or found[5], found[3] or found[6]) if part]
             with suppress(ValueError):
                 return date(*[*parts, 1, 1][:3]).isoformat()[: 1 + 3 * len(parts)]
-    days = (parse_stamp(written).ymd for written in _ENGLISH_DATE.findall(text))
-    return next((date.fromordinal(date(1970, 1, 1).toordinal() + day).isoformat() for day in days if day != NONE), "")
+    return next(filter(None, map(stated_date, _ENGLISH_DATE.findall(text))), "")
+
+
+def stated_date(cell: str) -> str:
+    """A cell that holds one date, as 2013-04-07. Nothing if it holds none, or may be read in two ways."""
+    if re.fullmatch(r"[2-5]\d{4}(\.\d+)?", cell):  # a spreadsheet's count of days
+        return (date(1899, 12, 30) + timedelta(int(cell[:5]))).isoformat()
+    stamp = parse_stamp(cell)
+    days = {stamp.dmy, stamp.mdy, stamp.ymd} - {NONE}
+    return (date(1970, 1, 1) + timedelta(days.pop())).isoformat() if len(days) == 1 else ""

@@ -33,7 +33,6 @@ _COLUMNS = {
     "report": "report",
     "source": "source|来源",
     "labelled_by": "labelledby",
-    STRATEGY: "draft|reference",
 }
 _SEPARATORS = ",\t;|，"
 
@@ -64,7 +63,7 @@ def _field(column: str) -> str | None:
 
 def _cell(value: object) -> str:
     lines = value if isinstance(value, list) else as_text(value).replace("_x000D_", "").splitlines()
-    return "\n".join(filter(None, (clean(as_text(line)) for line in lines)))
+    return "\n".join(filter(None, (clean(as_text(line)).replace("\xa0", " ") for line in lines)))
 
 
 def _row(place: str, cells: Iterable[tuple[str, object]]) -> Row:
@@ -118,6 +117,8 @@ def _table_rows(place: str, rows: Sequence[Sequence[str]], is_text: bool = False
     width = max(index for index, name in enumerate(header, 1) if name)
     while top and rows[top + 1 :] and rows[top + 1] == rows[top]:  # a header of merged cells
         top += 1
+    if not any(map(any, rows[top + 1 :])):
+        yield Row(place, {}, problem="has a header and no rows")
     for number, cells in enumerate(rows[top + 1 :], top + 2):
         if is_text and any(cell.strip() for cell in cells[width:]):
             yield Row(f"{place}, row {number}", {}, problem="more cells than the header has names; quote the text")

@@ -8,7 +8,7 @@ from typing import Any
 from datasets import Dataset, Features, Value
 
 from gridlm.datasets_scripts.archive import Document, Skipped
-from gridlm.datasets_scripts.case_attributes import KINDS, OTHER, find_date, find_equipment, find_voltage
+from gridlm.datasets_scripts.case_attributes import KINDS, OTHER, find_date, find_equipment, find_voltage, stated_date
 from gridlm.datasets_scripts.cue_words import OPENING, cue_counts, reads_as_a_report, tells_of_an_event
 from gridlm.datasets_scripts.incidents import Incident, find_incidents
 from gridlm.datasets_scripts.paragraphs import Break
@@ -99,7 +99,7 @@ def make_case(fields: dict[str, str]) -> Case:
     is_number = re.fullmatch(r"\d+(\.\d+)?", voltage)
     case["voltage_kv"] = float(voltage) if is_number else find_voltage(voltage) or find_voltage(name, title, fault)
     if not re.fullmatch(r"\d{4}(-\d\d)?", case["date"]):
-        case["date"] = find_date(case["date"]) or case["date"] or find_date(fault)
+        case["date"] = stated_date(case["date"]) or find_date(case["date"]) or case["date"] or find_date(fault)
     case["id"] = case["id"] or _digest(case["text"] or fault, "" if case["text"] else case[STRATEGY])
     case["report"] = case["report"] or case["id"]
     return case

@@ -32,7 +32,7 @@ from gridlm.outputs import Place
 from gridlm.tables import FORMATS, write_table
 from gridlm.trainers.sentence_training import Method, as_report, fit_classifier
 
-FEWEST_TEACHERS = 20  # headed reports; with fewer, cue words do better
+FEWEST_TEACHERS = 20  # headed reports; with 10, cue words did better
 MOST_TEACHERS = 1_000
 CELL_CHARACTERS = 32_767  # Excel's limit
 
@@ -158,6 +158,8 @@ def extract_cases(
             cases += _document_cases(*entry, trained)
     skipped += [Skipped(case["source"], "describes no fault") for case in cases if not case[FAULT]]
     dataset = as_dataset([case for case in cases if case[FAULT]])
+    # A file's name may not be valid Unicode, as after unpacking a Windows archive.
+    skipped = [Skipped(*(text.encode(errors="replace").decode() for text in each)) for each in skipped]
     if unread:
         remarks.append(f"Columns that were not read: {listed(list(unread), most=30)}.")
     if open_ended := sum(not case[STRATEGY] for case in cases if case[FAULT]):

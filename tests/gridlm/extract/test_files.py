@@ -115,13 +115,14 @@ def test_each_bad_file_is_named_and_the_rest_go_on(report, monkeypatch):
         "~$good.docx": b"lock",
         "cut.jsonl": b'{"fault": "',
     }
+    contents["bare.csv"] = b"fault,strategy\n"
     for name, data in contents.items():
         Path(name).write_bytes(data)
     found = gridlm.extract_cases(".")
     assert found.cases["source"][:] == ["good.docx"]
     reasons = {"same.pdf": "same text", "locked.pdf": "encrypted", "scan.pdf": "OCR", "huge.docx": "limit"}
     reasons |= {"cut.docx": "damaged", "cut.pdf": "damaged", "empty.txt": "empty", "old.rtf": "LibreOffice"}
-    reasons |= {"photo.jpg": "not named as", "cut.jsonl, line 1": "not valid JSON"}
+    reasons |= {"photo.jpg": "not named as", "cut.jsonl, line 1": "not valid JSON", "bare.csv": "no rows"}
     assert {source for source, reason in found.skipped if reasons[source] in reason} == set(reasons)
 
     mixed = pypdfium2.PdfDocument("same.pdf")

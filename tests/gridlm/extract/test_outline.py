@@ -3,7 +3,7 @@ import random
 import pytest
 
 import gridlm
-from gridlm.datasets_scripts.case_attributes import find_date, find_equipment, find_voltage
+from gridlm.datasets_scripts.case_attributes import find_date, find_equipment, find_voltage, stated_date
 from gridlm.datasets_scripts.headings import leading_number
 
 STYLES = [
@@ -147,6 +147,8 @@ def test_voltage_and_date():
     assert find_date("2021年3月，跳闸") == "2021-03"
     assert find_date("On 9 March 2021 it tripped") == "2021-03-09"
     assert find_date("2021年2月30日") == ""
+    assert {stated_date(cell) for cell in ("19/03/2021", "3/19/2021", "44274", "19 Mar 2021")} == {"2021-03-19"}
+    assert stated_date("01/02/2021") == ""
 
 
 @pytest.mark.data
