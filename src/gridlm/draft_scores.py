@@ -66,7 +66,7 @@ def evaluate_drafts(
     references: Place,
     out: Place | None = None,
     *,
-    metrics: Sequence[str] = ("rouge", "ter"),
+    metrics: Sequence[str] = ("rouge",),
     encoder: str | None = None,
     language_model: str | None = None,
     device: str | None = None,

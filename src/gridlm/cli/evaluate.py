@@ -29,7 +29,7 @@ def evaluate(
     device: Device = None,
     drafts: text.Drafts = None,
     references: text.References = None,
-    metrics: text.Metrics = "rouge,ter",
+    metrics: text.Metrics = "rouge",
     encoder: text.Encoder = None,
     language_model: text.LanguageModel = None,
     options: ReadOptions,

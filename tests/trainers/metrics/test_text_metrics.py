@@ -103,8 +103,9 @@ def write(path, rows):
 def test_command_pairs_rows_by_id(tmp_path, capsys):
     drafts = write(tmp_path / "d.jsonl", [{"id": 2, "strategy": "更换胶圈"}, {"id": 1, "strategy": "补油"}])
     pd.DataFrame({"编号": [1, 2], "处理措施": ["补油", "更换胶垫"]}).to_excel(tmp_path / "r.xlsx", index=False)
+    files = [f"--drafts={drafts}", f"--references={tmp_path / 'r.xlsx'}", f"--out={tmp_path / 's.csv'}"]
     with pytest.raises(SystemExit) as stop:
-        main(["evaluate", f"--drafts={drafts}", f"--references={tmp_path / 'r.xlsx'}", f"--out={tmp_path / 's.csv'}"])
+        main(["evaluate", *files, "--metrics=rouge,ter"])
     assert (stop.value.code, "2 drafts" in capsys.readouterr().out) == (0, True)
     found = pd.read_csv(tmp_path / "s.csv", index_col="metric")["value"]
     assert (found["character_rouge1_f1"], found["ter"]) == pytest.approx([(1 + 3 / 4) / 2, 1 / 6])
