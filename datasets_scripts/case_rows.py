@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from gridlm._common import InputError
 from gridlm.datasets_scripts.cells import as_text, clean
-from gridlm.datasets_scripts.grids import TOP_ROWS, _decode, first_bytes, read_grids
+from gridlm.datasets_scripts.grids import TOP_ROWS, decode_text, first_bytes, read_grids
 from gridlm.datasets_scripts.read_errors import listed
 from gridlm.datasets_scripts.report_words import CAUSE, FAULT, FINDINGS, MIXED, ROLES, STRATEGY, standard_role
 from gridlm.datasets_scripts.tables import from_parquet, is_parquet
@@ -47,7 +47,7 @@ class Row(NamedTuple):
 def read_text(path: Path, encoding: str | None = None) -> str:
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_TEXT_BYTES >> 20} MiB for text. Split it.")
-    return _decode(path, encoding)[0].decode().removeprefix("\ufeff")
+    return decode_text(path, encoding)[0].decode().removeprefix("\ufeff")
 
 
 @lru_cache(maxsize=1 << 12)

@@ -96,7 +96,7 @@ def _refuse_width(path: Path, width: int) -> None:
         raise InputError(f"{path} has {width:,} columns, over the limit of {MAX_COLUMNS:,}. Give a row to each day.")
 
 
-def _decode(path: Path, encoding: str | None) -> tuple[bytes, str]:
+def decode_text(path: Path, encoding: str | None) -> tuple[bytes, str]:
     """The file in UTF-8, and the encoding that it had."""
     try:
         code_pages = [iana_name(encoding)] if encoding else _CODE_PAGES
@@ -129,7 +129,7 @@ def _choose_separator(lines: list[str]) -> str:
 
 
 def _read_text(path: Path, encoding: str | None) -> Grid:
-    data, encoding = _decode(path, encoding)
+    data, encoding = decode_text(path, encoding)
     if not data or data.isspace():
         raise InputError(f"{path} is empty. Export it again.")
     if re.match(rb"\s*[<{\[]\s*[\"?!{\[a-zA-Z]", data) and re.search(rb"</|\":", data[:10_000]):
