@@ -127,7 +127,7 @@ def decode(
         logits, loss = steering.next_logits(text, running)
         if raw_logits is not None:
             raw_logits += (logits.clone(),)
-        logits = logits_processor(text, logits)  # type: ignore[arg-type]
+        logits = logits_processor(text, logits)
         if scores is not None:
             scores += (logits,)
         if keep:

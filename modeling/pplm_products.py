@@ -76,6 +76,8 @@ def _onednn_linear_back(gradient: Tensor, weight: Tensor) -> Tensor:
         return _onednn_linear(gradient, weight.T)
     # The unsteered half of a pass, and rows that have ended, carry no gradient.
     live = flat.abs().amax(-1).nonzero()[:, 0]
+    if len(live) == len(flat):
+        return _onednn_linear(gradient, weight.T)
     result = flat.new_zeros(len(flat), weight.shape[1])
     if len(live):
         result[live] = _onednn_linear(flat[live], weight.T)
