@@ -163,6 +163,7 @@ def plot(args: argparse.Namespace) -> None:
         for axes, (view, label) in zip(column, views.items(), strict=True):
             for method, colour in colours.items():
                 if runs := [run for run in figures if run.partition(":")[0] == method]:
+                    runs.sort(key=lambda run: float(run.partition(":")[2]))
                     x, y = (np.array([figures[run][name] for run in ["plain", *runs]]).T for name in ("topic", view))
                     axes.errorbar(
                         x[0], y[0], y[1], x[1], "o-", color=colour, label=method, markersize=4, elinewidth=0.6

@@ -1,6 +1,7 @@
 """Products of a few rows with a large constant matrix, which is where PPLM spends its time."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -34,6 +35,12 @@ def _dots(rows: Tensor, matrix: Tensor) -> Tensor:
     return (matrix @ rows.mT).mT
 
 
+@lru_cache(maxsize=1)  # every layer and iteration of a token asks for the same
+def _filled_slots(heads: int, queries: int, capacity: int, time: int) -> Tensor:
+    slots = torch.arange(heads * capacity, dtype=torch.int32).view(heads, 1, capacity)
+    return slots[..., :time].expand(-1, queries, -1).reshape(-1, time).contiguous()
+
+
 def _weighted_sums(weights: Tensor, matrix: Tensor) -> Tensor:
     """`weights @ matrix`, where the matrix is the filled start of a contiguous (batch, heads, capacity, dim) cache."""
     batch, heads, queries, time = weights.shape
@@ -43,9 +50,9 @@ def _weighted_sums(weights: Tensor, matrix: Tensor) -> Tensor:
     dim = matrix.shape[3]
     capacity = matrix.stride(1) // dim
     table = matrix.as_strided((batch * heads * capacity, dim), (dim, 1))
-    index = torch.arange(len(table), dtype=torch.int32).view(-1, 1, capacity)[..., :time].expand(-1, queries, -1)
+    slots = _filled_slots(batch * heads, queries, capacity, time)
     sums = torch.nn.functional.embedding_bag(
-        index.reshape(-1, time), table, mode="sum", per_sample_weights=weights.detach().reshape(-1, time)
+        slots, table, mode="sum", per_sample_weights=weights.detach().reshape(-1, time)
     )
     return sums.view(batch, heads, queries, dim)
 

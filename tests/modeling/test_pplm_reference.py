@@ -66,7 +66,6 @@ def test_gpt2_writes_whole_chinese_words_from_its_bytes(gpt2, rule):
     torch.manual_seed(0)
     rows = gpt2.generate(**prompt, bag_of_words=bag, do_sample=True, num_return_sequences=4, max_new_tokens=18, **rule)
     texts = gpt2.pplm_tokenizer.batch_decode(rows)
-    print(texts)
     assert "\ufffd" not in "".join(texts)
     assert sum(any(word in text for word in bag) for text in texts) >= 2
 
@@ -80,5 +79,4 @@ def test_strength_steers_by_a_discriminator(gpt2, head):
         rows = gpt2.generate(prompt, discriminator=head, class_label=label, **sampling)
         with torch.no_grad():
             margins.append(head(gpt2.base_model(rows).last_hidden_state.mean(1)).diff().mean().item())
-        print(margins, gpt2.pplm_tokenizer.batch_decode(rows[:4]))
     assert margins[1] > margins[0] + 0.5
