@@ -69,6 +69,9 @@ def mix_values(attention: Tensor, values: Tensor) -> Tensor:
 
 def _onednn_linear(rows: Tensor, weight: Tensor) -> Tensor:
     flat = rows.reshape(-1, rows.shape[-1]).contiguous()
+    if len(flat) == 1 and not weight.is_contiguous() and weight.stride(1).bit_count() == 1:
+        # Columns a power of two apart compete for the same cache lines, which halves oneDNN's speed.
+        return torch.nn.functional.linear(rows, weight)
     # oneDNN repacks its second operand, so that should be the small one. The first must be contiguous.
     if _FREE_ROWS < len(flat) <= _FEW_ROWS and weight.is_contiguous():
         product = torch.ops.mkldnn._linear_pointwise(weight, flat, None, "none", [], "").T.contiguous()
