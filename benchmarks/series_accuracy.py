@@ -8,6 +8,7 @@ file for each set, with split, label and series.
 """
 
 import argparse
+import warnings
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -189,6 +190,7 @@ def main() -> None:
     parser.add_argument("--methods", nargs="+", choices=methods, default=methods)
     args = parser.parse_args()
     logging.disable_progress_bar()
+    warnings.filterwarnings("ignore", "The number of unique classes")  # from each of QUANT's trees, at one shot
     tables[args.table](args)
 
 

@@ -84,7 +84,8 @@ def overlap_weights(points: int, edges: np.ndarray) -> Tensor:
 
 def weighted_sums(values: Tensor, weights: Tensor) -> Tensor:
     """In double precision: in fp32, a row's rounding depends on where in the batch it lies."""
-    return (values.double() @ weights).float()
+    # The mean of two fp32 numbers often lies exactly between two others; the nudge settles which way it rounds.
+    return (values.double() @ weights).mul_(1 + 1e-12).float()
 
 
 @lru_cache(maxsize=16)

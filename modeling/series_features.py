@@ -118,7 +118,8 @@ def _describe(values: Tensor, missing: Tensor) -> Tensor:
 
     levels.append(bin_means(profile, 12).diff())
 
-    spectrum = torch.fft.rfft(centred, norm="forward")[:, 1:]
+    # In double precision, so that a row comes out the same alone and in a batch.
+    spectrum = torch.fft.rfft(centred.double(), norm="forward")[:, 1:].cfloat()
     power = spectrum.real.square() + spectrum.imag.square()
     bands, waves = _spectral_weights(points)
     step_quantiles, bend_quantiles = _quantiles(steps, _UPPER), _quantiles(bends, _UPPER)

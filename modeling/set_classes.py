@@ -26,8 +26,8 @@ class Classes:
     state: Tensor  # (batch, classes, width)
     centre: Tensor  # (batch, classes, 1, COORDINATES)
     precision: Tensor  # (batch, classes, 1, COORDINATES)
-    weights: Tensor  # (batch, classes, COORDINATES, DENSITIES)
-    directions: Tensor  # (batch, classes, COORDINATES, DIRECTIONS)
+    weights: Tensor  # (batch, classes, DENSITIES, COORDINATES)
+    directions: Tensor  # (batch, classes, DIRECTIONS, COORDINATES)
     offsets: Tensor  # (batch, classes, 1, DENSITIES + DIRECTIONS)
     metrics: Tensor  # (batch, METRICS, 1, COORDINATES)
     pool: Tensor  # (batch x METRICS, pool, COORDINATES), under each metric
@@ -112,7 +112,7 @@ class ClassDescriber(nn.Module):
             weighted = (pool[:, None] * metrics).flatten(0, 1)
             ridge = self._ridge(weighted[:, :examples], labels, shots)
         return Classes(
-            share, state, centre[:, :, None], sharpness.exp()[:, :, None], weights.mT, directions.mT,
+            share, state, centre[:, :, None], sharpness.exp()[:, :, None], weights, directions,
             offsets[:, :, None], metrics, weighted, members, ridge,
         )  # fmt: skip
 
@@ -145,8 +145,9 @@ class ClassScorer(nn.Module):
     def _evidence(series: Projection, classes: Classes) -> Tensor:
         """(batch, classes, rows, EVIDENCE), higher where a series fits a class better."""
         coordinates, examples = series.coordinates[:, None], classes.ridge.shape[2]
-        misfit = (((coordinates - classes.centre) * classes.precision).square() + 1).log() @ classes.weights
-        side = series.coordinates @ classes.directions.transpose(1, 2).flatten(2)
+        # The rows are the second operand: as the first, their rounding would depend on their place in the batch.
+        misfit = (classes.weights @ (((coordinates - classes.centre) * classes.precision).square() + 1).log().mT).mT
+        side = (classes.directions.flatten(1, 2) @ series.coordinates.mT).mT
         side = side.unflatten(-1, (-1, DIRECTIONS)).transpose(1, 2)
         fits = torch.cat([-misfit, side], -1) + classes.offsets
 

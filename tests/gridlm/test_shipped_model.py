@@ -39,10 +39,11 @@ def test_passes_the_scikit_learn_checks():
 @pytest.mark.parametrize("unlabelled", [False, True])
 def test_one_example_each_is_enough_despite_gaps_and_clock_changes(office, unlabelled):
     days, labels = office
-    classifier = MICLClassifier().fit(days[[0, 5]], labels[[0, 5]], days if unlabelled else None)
+    classifier = MICLClassifier().fit(days[[0, 5]], labels[[0, 5]], days[:70] if unlabelled else None)
+    days, labels = days[70:], labels[70:]
     gappy = days.copy()
     gappy[:, 50:56] = np.nan
-    for queries in (days, gappy, list(np.delete(days, [8, 9, 10, 11], 1)), list(days.reshape(140, 24, 4).mean(2))):
+    for queries in (days, gappy, list(np.delete(days, [8, 9, 10, 11], 1)), list(days.reshape(70, 24, 4).mean(2))):
         assert (classifier.predict(queries) == labels).all()
         assert classifier.novelty(queries).mean() < 0.5
 
