@@ -165,7 +165,7 @@ def is_clock_change(days: np.ndarray) -> np.ndarray:
     """Which days are Sundays of the weeks when Europe, North America, Australia or New Zealand change their clocks."""
     dates = pd.DatetimeIndex(days.astype("datetime64[D]"))
     when = dates.month * 100 + dates.day
-    return np.asarray((dates.dayofweek == 6) & (((when >= 308) & (when <= 407)) | ((when >= 924) & (when <= 1107))))
+    return np.asarray((dates.day_of_week == 6) & (((when >= 308) & (when <= 407)) | ((when >= 924) & (when <= 1107))))
 
 
 class DateOrder:

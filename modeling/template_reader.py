@@ -103,7 +103,7 @@ class TemplateReader(nn.Module):
                 self.projector(curves).mean(2).double(),
                 context.class_states[:, : len(classes)].double(),
             )
-            distances = torch.cdist(projected, states).square() / states.shape[-1] ** 0.5
+            distances = torch.cdist(projected, states).square() / states.shape[-1]
             logits = (distances.amin(-1, keepdim=True).detach() - distances).float()
         else:  # Eq. 4
             question = self.template.question(queries.shape[2])

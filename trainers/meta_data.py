@@ -79,11 +79,14 @@ def _load_tasks(name: str) -> list[Task]:
     from datasets import load_dataset, load_from_disk
 
     path = Path(name)
+    if path.is_file() and path.suffix not in (".parquet", ".jsonl", ".json"):
+        raise InputError(f"--dataset {name}: a file of labelled series must be Parquet or JSON Lines.")
     if (path / "state.json").exists():
         return tasks_from_dataset(load_from_disk(name))
     if path.is_file():
-        return tasks_from_dataset(load_dataset(str(path.parent), data_files=path.name, split="train"))
-    return tasks_from_dataset(load_dataset(name, split="train"))
+        builder = "parquet" if path.suffix == ".parquet" else "json"
+        return tasks_from_dataset(load_dataset(builder, data_files=name, split="train"))
+    return tasks_from_dataset(load_dataset(str(path.resolve()) if path.is_dir() else name, split="train"))
 
 
 def _split_tasks(tasks: list[Task], share: float, seed: int) -> tuple[list[Task], list[Task]]:

@@ -33,7 +33,7 @@ def simulated_office(seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Half a year of an invented office with a few faults: its readings, and the true class of each day."""
     rng = np.random.default_rng(seed)
     dates = pd.date_range(FIRST_DAY, periods=DAYS)
-    weekend = dates.dayofweek >= 5
+    weekend = dates.day_of_week >= 5
 
     def contrast(series: np.ndarray) -> float:
         working, idle = series[~weekend], series[weekend]

@@ -87,7 +87,7 @@ def test_the_rules_match_the_template_run_as_plain_text(build_model, make_days, 
         expected = run(template.question(1)).logits[0, -1, template.symbols[:2]]
         states = torch.stack([run(template.candidate(label)).hidden_states[-1][0, -1] for label in (0, 1)])
     torch.testing.assert_close(logits_of(direct, [episode])[0, 0], expected, atol=1e-4, rtol=0)
-    distances = (states - series[4]).square().sum(-1) / 32**0.5
+    distances = (states - series[4]).square().mean(-1)
     torch.testing.assert_close(logits_of(posterior, [episode])[0, 0].softmax(0), (-distances).softmax(0))
 
 

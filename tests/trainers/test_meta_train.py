@@ -60,7 +60,7 @@ def test_goes_on_from_a_checkpoint_on_own_meters_with_lora(tiny_model_dir, make_
 
 
 @pytest.mark.parametrize("rule", ["direct", "posterior"])
-def test_the_paper_preset_learns_a_labelled_dataset(tiny_backbones, make_days, tmp_path, rule):
+def test_the_paper_preset_trains_on_a_labelled_dataset(tiny_backbones, make_days, tmp_path, rule):
     days, labels = make_days(20)
     Dataset.from_dict({"series": days, "label": labels}).save_to_disk(tmp_path / "days")
     argv = [
@@ -110,3 +110,13 @@ with open(f"rank{trainer.args.process_index}.json", "w") as file:
     assert len({*first["seen"], *second["seen"]}) == 20
     assert first["weights"] == second["weights"]
     assert (tmp_path / "runs/micl/model.safetensors").exists()
+
+
+@pytest.mark.parametrize(("name", "writer"), [("days.parquet", "to_parquet"), ("days.jsonl", "to_json")])
+def test_a_labelled_file_in_the_working_folder(make_days, tmp_path, monkeypatch, name, writer):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
+    days, labels = make_days(4)
+    getattr(Dataset.from_dict({"series": days, "label": labels}), writer)(name)
+    trainer = train([*QUICK, "--backbone_name=none", f"--dataset={name}", "--max_steps=1"])
+    assert trainer.train_dataset.tasks[0].labels.tolist() == labels.tolist()

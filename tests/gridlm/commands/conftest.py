@@ -20,7 +20,7 @@ def office():
 
     def build(meter="A", days=21, start="2024-01-01", size=1.0, seed=0, points=24):
         stamps = pd.date_range(start, periods=days * points, freq=pd.Timedelta(days=1) / points)
-        busy = (stamps.dayofweek < 5) & (stamps.hour >= 8) & (stamps.hour < 18)
+        busy = (stamps.day_of_week < 5) & (stamps.hour >= 8) & (stamps.hour < 18)
         load = (1 + 4 * busy) * np.random.default_rng(seed).lognormal(0, 0.05, len(stamps))
         return pd.DataFrame({"meter": meter, "timestamp": stamps, "kwh": load.round(3) * size})
 

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.weights
 
 
 def day_types(days):
-    return np.where(pd.to_datetime(days["date"]).dt.dayofweek < 5, "working", "idle")
+    return np.where(pd.to_datetime(days["date"]).dt.day_of_week < 5, "working", "idle")
 
 
 def with_outage(readings, date):
