@@ -5,20 +5,27 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.metadata import version
+from importlib.util import find_spec
 from typing import Annotated, NoReturn
 
 import typer
 
 from gridlm._common import InputError
-from gridlm.cli import classify, demo, evaluate, extract, suggest
 from gridlm.cli.printing import say, warn
 
 INTERRUPTED = 130
+# Each is a function in the module of its name.
+COMMANDS = (
+    "demo", "suggest", "classify", "evaluate", "extract", "adapt", "draft", "cases", "dataset", "experiments",
+    "publish", "bundle",
+)  # fmt: skip
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (demo.demo, suggest.suggest, classify.classify, evaluate.evaluate, extract.extract):
-    app.command()(command)
+for name in COMMANDS:
+    if find_spec(f"gridlm.cli.{name}"):
+        app.command()(getattr(import_module(f"gridlm.cli.{name}"), name))
 
 
 def _print_version(asked: bool) -> None:
