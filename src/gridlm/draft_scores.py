@@ -10,8 +10,7 @@ from gridlm._common import InputError
 from gridlm.datasets_scripts.case_rows import Row, read_rows
 from gridlm.datasets_scripts.read_errors import counted, listed
 from gridlm.datasets_scripts.report_words import FAULT, STRATEGY
-from gridlm.outputs import Place, check_outputs
-from gridlm.tables import write_table
+from gridlm.outputs import Place, check_outputs, write_result
 from gridlm.trainers.metrics.bertscore import BertScore
 from gridlm.trainers.metrics.perplexity import Perplexity
 from gridlm.trainers.metrics.rouge import Rouge
@@ -98,5 +97,5 @@ def evaluate_drafts(
         scores |= Ter().compute(**texts)
     table = pd.DataFrame(scores.items(), columns=["metric", "value"])
     if out is not None:
-        write_table(table, out)
+        write_result(table, out)
     return DraftScores(len(pairs), table, remarks)

@@ -1,7 +1,5 @@
 """From an archive of fault reports to one case for each incident."""
 
-import json
-import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,7 +10,7 @@ from datasets import Dataset
 from rich.console import Console
 from rich.progress import track
 
-from gridlm._common import InputError, atomic_path
+from gridlm._common import InputError
 from gridlm.datasets_scripts.archive import Document, Skipped, list_files, read_archive
 from gridlm.datasets_scripts.case_rows import Row
 from gridlm.datasets_scripts.cases import (
@@ -28,13 +26,11 @@ from gridlm.datasets_scripts.incidents import Incident
 from gridlm.datasets_scripts.read_errors import counted, listed
 from gridlm.datasets_scripts.report_words import FAULT, ROLES, STRATEGY
 from gridlm.modeling.sentence_classifier import SentenceClassifier
-from gridlm.outputs import Place
-from gridlm.tables import FORMATS, write_table
+from gridlm.outputs import Place, check_outputs, is_untouched, paths_of, write_result
 from gridlm.trainers.sentence_training import Method, as_report, fit_classifier
 
 FEWEST_TEACHERS = 20  # headed reports; with 10, cue words did better
 MOST_TEACHERS = 1_000
-CELL_CHARACTERS = 32_767  # Excel's limit
 
 
 @dataclass(frozen=True)
@@ -46,29 +42,10 @@ class Extraction:
     remarks: list[str]
 
 
-def _check_outputs(files: Sequence[Path], outputs: Sequence[Path]) -> None:
-    for path in outputs:
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Name a file to write.")
-        if path.exists() and any(file.exists() and path.samefile(file) for file in files):
-            raise InputError(f"{path} is one of the inputs and would be overwritten. Choose another name or folder.")
-        if path.suffix.lower() not in (".jsonl", *FORMATS):
-            raise InputError(
-                f"{path}: the name does not say which format to write. End it in .jsonl, {', '.join(FORMATS)}."
-            )
-    if len({path.resolve() for path in outputs}) < len(outputs):
-        raise InputError(f"The cases and the list of skipped files would both be {outputs[0]}. Name each its own file.")
-
-
-def _write(rows: list[dict], columns: Sequence[str], path: Path) -> None:
-    if path.suffix.lower() == ".jsonl":
-        with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
-            file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
-        return
-    for row in rows if path.suffix.lower() == ".xlsx" else []:
-        if any(len(str(cell)) > CELL_CHARACTERS for cell in row.values()):
-            raise InputError(f"{row['source']} is too long for a workbook's cell. Write .jsonl or .csv instead.")
-    write_table(pd.DataFrame(rows, columns=list(columns)), path)
+def _input_files(sources: Sequence[Path], outputs: Sequence[Path]) -> list[Path]:
+    """The files to read. What an earlier run wrote into one of the folders is no report."""
+    earlier = {path.resolve() for path in outputs if is_untouched(path)} - {path.resolve() for path in sources}
+    return [file for file in list_files(sources) if file.resolve() not in earlier]
 
 
 def _train(incidents: Iterable[Incident], method: Method) -> tuple[SentenceClassifier, Method, str]:
@@ -121,8 +98,9 @@ def extract_cases(
     """
     if classifier not in ("linear", "rcnn", "cues"):
         raise InputError(f"classifier is {classifier!r}. Choose linear, rcnn or cues.")
-    files = list_files([Path(path) for path in ([reports] if isinstance(reports, str | os.PathLike) else reports)])
-    _check_outputs(files, [Path(path) for path in (out, skipped_out) if path is not None])
+    outputs = [Path(path) for path in (out, skipped_out) if path is not None]
+    files = _input_files(paths_of(reports), outputs)
+    check_outputs(files, outputs)
     console = Console(stderr=True)
     shown = track(files, "Reading", console=console, transient=True, disable=not (progress and console.is_terminal))
 
@@ -166,7 +144,7 @@ def extract_cases(
         remarks.append(f"The strategy is empty in {counted(open_ended, 'case')}.")
 
     if out is not None and len(dataset):
-        _write(dataset.to_list(), dataset.column_names, Path(out))
+        write_result(dataset.to_pandas(), out)
     if skipped_out is not None:
-        _write([each._asdict() for each in skipped], Skipped._fields, Path(skipped_out))
+        write_result(pd.DataFrame(skipped, columns=Skipped._fields), skipped_out)
     return Extraction(dataset, skipped, remarks)

@@ -1,5 +1,11 @@
-"""Checks, before any work is done, that a job's outputs can be written and will destroy nothing."""
+"""Checks, before any work is done, that a job's outputs can be written and will destroy nothing.
 
+People correct cases and drafts by hand. So `write_result` leaves a table's checksum in a hidden file beside it, and
+`check_outputs` lets a later job replace that table only while the checksum still fits.
+"""
+
+import hashlib
+import json
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -12,7 +18,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from gridlm._common import InputError
 from gridlm.datasets_scripts.labels import read_labels
 from gridlm.datasets_scripts.meters import Source
-from gridlm.tables import FORMATS, check_table_name
+from gridlm.tables import FORMATS, check_table_name, write_table
 
 Place = str | os.PathLike[str]
 
@@ -42,7 +48,7 @@ def check_outputs(
         raise InputError(f"Two outputs would be the same file: {', '.join(map(str, files))}. Give each its own name.")
     for path in (Path(table) for table in tables if table is not None):
         check_table_name(path)
-        if path.is_file() and path.stat().st_size:
+        if path.is_file() and path.stat().st_size and not is_untouched(path):
             _check_replaceable(path)
     if page is not None and Path(page).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{page}: a report is a web page. End its name in .html.")
@@ -50,12 +56,34 @@ def check_outputs(
         _check_new_folder(Path(folder), files)
 
 
+def write_result(rows: pd.DataFrame, path: Place) -> None:
+    """Write a table that a later job may replace, until somebody changes it."""
+    check_outputs([], [path])  # again, since it may have been edited while the job ran
+    write_table(rows, path)
+    with suppress(OSError):  # without its checksum, the table is merely protected
+        _checksum_file(Path(path)).write_bytes(_checksum(Path(path)))
+
+
+def is_untouched(path: Path) -> bool:
+    """Whether a file is just as `write_result` left it."""
+    return path.is_file() and _checksum_file(path).is_file() and _checksum_file(path).read_bytes() == _checksum(path)
+
+
+def _checksum_file(path: Path) -> Path:
+    return path.with_name(f".{path.name}.sha256")
+
+
+def _checksum(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest().encode()
+
+
 def _check_new_folder(folder: Path, files: list[Path]) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir()) or folder.samefile(".")):
         raise InputError(f"{folder} already exists. Name a new folder, or remove this one first.")
     for path in files:
         if path.resolve().is_relative_to(folder.resolve()):
-            raise InputError(f"{path} would lie inside {folder}, which is for the classifier alone. Put it elsewhere.")
+            raise InputError(f"{path} would lie inside {folder}, which is for the model alone. Put it elsewhere.")
 
 
 def _is_read_from(path: Path, source: Path) -> bool:
@@ -65,8 +93,10 @@ def _is_read_from(path: Path, source: Path) -> bool:
 
 
 def _check_replaceable(path: Path) -> None:
-    """Only an earlier result, or a labels file that is still blank, may be replaced."""
-    with suppress(CalamineError, ValueError):
+    """Without a checksum that fits, only classified days, a ranking or a blank labels file may be replaced."""
+    if _checksum_file(path).exists():
+        raise InputError(f"{path} has been edited since gridlm wrote it. Choose another name, or remove it first.")
+    with suppress(CalamineError, ValueError, TypeError):
         if (header := _header(path))[:1] == ["meter"] and {"confidence", "urgency"} & set(header):
             return
     try:
@@ -89,4 +119,5 @@ def _header(path: Path) -> list[str]:
             )
         ]
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return file.readline(10_000).replace(",", " ").split()
+        line = file.readline(10_000)
+    return list(json.loads(line)) if path.suffix.lower() == ".jsonl" else line.replace(",", " ").split()

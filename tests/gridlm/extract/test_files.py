@@ -174,4 +174,5 @@ def test_command(report, capsys):
     assert code == 0
     assert "1 case: transformer 1." in said
     assert len(pd.read_csv("skipped.csv")) == 1
-    assert "would be overwritten" in run("extract in --out in/cases.jsonl")[1]
+    assert run("extract in --out in/cases.jsonl --skipped skipped.csv") == (code, said)
+    assert "would be overwritten" in run("extract in/cases.jsonl --out in/cases.jsonl")[1]
