@@ -1,6 +1,8 @@
 """BERTScore (Zhang et al. 2020), without idf weights or rescaling."""
 
 import re
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -29,6 +31,8 @@ class _Embedder:
         self.layer = _LAYERS.get(name, round(depth * 2 / 3)) if layer is None else layer
         if not 0 <= self.layer <= depth or None in (self.tokenizer.cls_token_id, self.tokenizer.sep_token_id):
             raise InputError(f"{name} is no BERT-like encoder with a layer {self.layer}. Give one, such as {CHINESE}.")
+        if name in _LAYERS:  # the layers above would be run for nothing
+            del self.model.encoder.layer[max(self.layer, 1) :]
         self.window = context_length(self.model, self.tokenizer, 512) - 2
         # bert-base-chinese has no capitals, so SF6 and GIS would both be [UNK] and match each other.
         self.lower = self.tokenizer.unk_token in self.tokenizer.tokenize("A")
@@ -47,7 +51,7 @@ class _Embedder:
         return torch.nn.functional.normalize(torch.cat(vectors), dim=-1), torch.tensor(own)
 
 
-def _pair(embed: _Embedder, prediction: str, reference: str) -> list[float]:
+def _pair(embed: Callable[[str], tuple[torch.Tensor, torch.Tensor]], prediction: str, reference: str) -> list[float]:
     (ours, our_tokens), (theirs, their_tokens) = embed(prediction), embed(reference)
     if not (our_tokens.any() and their_tokens.any()):
         return [0.0, 0.0, 0.0]
@@ -58,7 +62,10 @@ def _pair(embed: _Embedder, prediction: str, reference: str) -> list[float]:
 
 
 class BertScore(TextMetric):
-    """Precision, recall and F1 of matching tokens by their vectors: the mean over pairs or, with `per_pair`, lists."""
+    """Precision, recall and F1 of matching tokens by their vectors: the mean over pairs or, with `per_pair`, lists.
+
+    A text that comes again soon is encoded once. So score several systems in one call, a reference's drafts together.
+    """
 
     def _compute(
         self,
@@ -69,6 +76,6 @@ class BertScore(TextMetric):
         device: str | None = None,
         per_pair: bool = False,
     ) -> dict[str, Any]:
-        embed = _Embedder(encoder or default_encoder(references), layer, device)
+        embed = lru_cache(maxsize=128)(_Embedder(encoder or default_encoder(references), layer, device))
         scores = np.array([_pair(embed, ours, theirs) for ours, theirs in zip(predictions, references, strict=True)])
         return dict(zip(_NAMES, (scores.T if per_pair else scores.mean(0)).tolist(), strict=True))

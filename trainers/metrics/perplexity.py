@@ -25,7 +25,10 @@ def _surprise(model: Any, ids: list[int], window: int) -> float:
 
 
 class Perplexity(TextMetric):
-    """exp(all surprise / all characters) under a causal `language_model` or, with `per_pair`, a list.
+    """exp(all surprise / all characters) under a causal `language_model`.
+
+    With `per_pair`, lists: `perplexity`, `surprise` (in nats) and `characters`. For an interval, resample the texts
+    and take exp of the sum of `surprise` over the sum of `characters`.
 
     `unknown_tokens` counts what the tokenizer could not spell. Each costs the model almost nothing, so flatters it.
     """
@@ -50,6 +53,7 @@ class Perplexity(TextMetric):
             perplexity = np.exp(surprise / lengths if per_pair else surprise.sum() / lengths.sum())
         return {
             "perplexity": perplexity.tolist(),
+            **({"surprise": surprise.tolist(), "characters": lengths.tolist()} if per_pair else {}),
             "unknown_tokens": sum(ids.count(tokenizer.unk_token_id) for ids in texts),
         }
 

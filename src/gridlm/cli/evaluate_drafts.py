@@ -13,7 +13,7 @@ _option = partial(Option, rich_help_panel="To score drafts")
 
 Drafts = Annotated[Path | None, _option(help="JSON Lines or a spreadsheet, with a strategy in each row.")]
 References = Annotated[Path | None, _option(help="The right strategies, with the same ids or in the same order.")]
-Metrics = Annotated[str, _option(help="Any of rouge, bertscore and ter (slow), with commas between.")]
+Metrics = Annotated[str, _option(help="Any of rouge, ter and bertscore, with commas between.")]
 Encoder = Annotated[str | None, _option(help="BERTScore's model: a folder or Hub id. By default, by language.")]
 LanguageModel = Annotated[str | None, _option(help="Add the drafts' perplexity per character under this causal LM.")]
 

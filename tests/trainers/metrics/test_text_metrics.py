@@ -1,9 +1,11 @@
 import json
 import math
+import random
 
 import pandas as pd
 import pytest
 import torch
+from sacrebleu.metrics import TER
 from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 
 import gridlm
@@ -41,7 +43,22 @@ def test_ter():
     assert scores(Ter, "套管更换", "更换套管") == [1 / 4]  # one shift
     texts = {"predictions": ["", "更换套管胶垫"], "references": ["补油", "更换套管胶垫"]}
     assert Ter().compute(**texts) == {"ter": 2 / 8}
-    assert Ter().compute(**texts, per_pair=True) == {"ter": [1, 0]}
+    assert Ter().compute(**texts, per_pair=True) == {"ter": [1, 0], "edits": [2, 0], "reference_tokens": [2, 6]}
+
+
+def test_ter_has_sacrebleus_values():
+    draw = random.Random(0)
+    tokens = [*"更换套管胶垫加强巡视油位，。", "SF6", " 1.5kV", "it's ", "&amp;lt;"]
+    # Lengths that are far apart, or long, meet the limits on the band, the distance and the number of shifts.
+    sizes = [(0, 0), (3, 0), (1, 130), (2, 250), (110, 2), (30, 90), (75, 70), *[(12, 14)] * 40]
+    pairs = [(draw.choices(tokens, k=ours), draw.choices(tokens, k=theirs)) for ours, theirs in sizes]
+    for cut in (4, 13, 30, 60):
+        text = [chr(0x4E00 + draw.randrange(200)) for _ in range(70)]
+        pairs.append((text[cut:] + text[:cut], text))
+    ours, theirs = (["".join(text) for text in side] for side in zip(*pairs, strict=True))
+    peer = TER(normalized=True, asian_support=True)
+    expected = [peer.sentence_score(a, [b]).score / 100 for a, b in zip(ours, theirs, strict=True)]
+    assert Ter().compute(predictions=ours, references=theirs, per_pair=True)["ter"] == pytest.approx(expected)
 
 
 def test_bertscore_is_greedy_cosine_matching(tiny_backbones):
@@ -79,6 +96,8 @@ def test_perplexity_is_per_character(tiny_backbones):
     loss = AutoModelForCausalLM.from_pretrained(name)(ids, labels=ids).loss.item()
     found = Perplexity().compute(predictions=["Input a b", ""], language_model=name)
     assert found == {"perplexity": pytest.approx(math.exp(3 * loss / 9)), "unknown_tokens": 0}
+    found = Perplexity().compute(predictions=["Input a b", ""], language_model=name, per_pair=True)
+    assert (found["surprise"], found["characters"]) == (pytest.approx([3 * loss, 0]), [9, 0])
 
 
 def test_perplexity_counts_every_token_of_a_long_text(tiny_backbones, tmp_path):
