@@ -5,7 +5,7 @@ import os
 
 import numpy as np
 import pandas as pd
-from datasets import Dataset, DatasetDict
+from datasets import Dataset, DatasetDict, DatasetInfo
 
 from gridlm._common import InputError
 from gridlm.datasets_scripts.labels import match_meters, read_labels
@@ -15,6 +15,10 @@ from gridlm.datasets_scripts.read_errors import listed
 from gridlm.datasets_scripts.series_datasets import days_table, series_dataset
 
 TEST_SHARE = 0.2
+ABOUT = DatasetInfo(
+    description="Labelled days of electricity meters. A task is one meter, and a series is one day's readings, with "
+    "NaN where one is missing. The last fifth of each meter's labelled days is the test split."
+)
 
 logger = logging.getLogger(__name__)
 
@@ -88,4 +92,4 @@ def labelled_days(
     logger.warning(source.summary())  # the one level that is shown by default: what was assumed must not pass unseen
     if remarks:
         logger.warning(some(remarks, " "))
-    return split_by_time(series_dataset(tables))
+    return split_by_time(series_dataset(tables, ABOUT))

@@ -17,20 +17,20 @@ def series_column(series: np.ndarray) -> pa.Array:
     return column
 
 
-def days_table(task: str, dates: np.ndarray, series: np.ndarray, labels: Iterable[str] | None = None) -> pa.Table:
-    """One meter's days: task, date, series and, if there are any, label."""
-    columns = {"task": pa.repeat(task, len(dates)), "date": dates, "series": series_column(series)}
-    return pa.table(columns if labels is None else columns | {"label": pa.array(labels, pa.string())})
+def days_table(task: str, dates: np.ndarray, series: np.ndarray, labels: Iterable[str]) -> pa.Table:
+    """One meter's labelled days."""
+    columns = [pa.repeat(task, len(dates)), dates, series_column(series), pa.array(labels, pa.string())]
+    return pa.table(columns, names=["task", "date", "series", "label"])
 
 
-def series_dataset(tables: Sequence[pa.Table], description: str = "", classes: Sequence[str] | None = None) -> Dataset:
-    """Join the tables. A `label` column of text becomes a `ClassLabel` of `classes`, or of its sorted values."""
+def series_dataset(tables: Sequence[pa.Table], about: DatasetInfo) -> Dataset:
+    """Join the tables, and make their labels a `ClassLabel`. `about` is what the dataset's card will say."""
     table = pa.concat_tables(tables)
-    features = Features.from_arrow_schema(table.schema)
-    if "label" in features:
-        names = list(classes or sorted(table["label"].unique().to_pylist()))
-        numbers = pc.index_in(table["label"], pa.array(names)).cast(pa.int64())
-        table = table.set_column(table.column_names.index("label"), "label", numbers)
-        features["label"] = ClassLabel(names=names)
+    names = sorted(table["label"].unique().to_pylist())
+    numbers = pc.index_in(table["label"], pa.array(names)).cast(pa.int64())
+    table = table.drop_columns("label").append_column("label", numbers)
+    info = about.copy()
+    info.features = Features.from_arrow_schema(table.schema)
+    info.features["label"] = ClassLabel(names=names)
     # Without a fingerprint, Dataset would hash every reading to make one.
-    return Dataset(table, DatasetInfo(description=description, features=features), fingerprint=uuid.uuid4().hex)
+    return Dataset(table, info, fingerprint=uuid.uuid4().hex)
