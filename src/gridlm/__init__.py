@@ -3,11 +3,11 @@
 from importlib import import_module
 from typing import Any
 
-from gridlm._registration import register_with_transformers
+from gridlm._registration import register_classifier, with_transformers
 from gridlm.hub_cards import SHIPPED_CHECKPOINT
 
 DEFAULT_MODEL = SHIPPED_CHECKPOINT
-register_with_transformers(DEFAULT_MODEL)
+with_transformers(register_classifier)
 
 _HOMES = {
     "DiscriminatorConfig": "gridlm.trainers.discriminator_train",
@@ -22,6 +22,8 @@ _HOMES = {
     "PPLMDiscriminator": "gridlm.modeling.pplm_discriminator",
     "PPLMGenerationMixin": "gridlm.modeling.pplm_mixin",
     "with_pplm": "gridlm.modeling.pplm_mixin",
+    "StrategyDrafter": "gridlm.drafting.drafter",
+    "adapt": "gridlm.drafting.adapt",
     "classify_days": "gridlm.classify",
     "evaluate_drafts": "gridlm.draft_scores",
     "extract_cases": "gridlm.extract",

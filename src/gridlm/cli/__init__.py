@@ -1,19 +1,16 @@
 """The `gridlm` command. Each subcommand parses its options, calls one function of the package, and prints."""
 
+# Nothing slow is imported here, so that `main` is already in charge when an early Ctrl-C comes.
 import errno
+import gc
 import os
 import signal
 import sys
 from collections.abc import Sequence
-from importlib import import_module
-from importlib.metadata import version
-from importlib.util import find_spec
-from typing import Annotated, NoReturn
-
-import typer
+from typing import NoReturn
 
 from gridlm._common import InputError
-from gridlm.cli.printing import say, warn
+from gridlm._registration import with_transformers
 
 INTERRUPTED = 130
 # Each is a function in the module of its name.
@@ -22,26 +19,16 @@ COMMANDS = (
     "publish", "bundle",
 )  # fmt: skip
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for name in COMMANDS:
-    if find_spec(f"gridlm.cli.{name}"):
-        app.command()(getattr(import_module(f"gridlm.cli.{name}"), name))
 
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        say(f"gridlm {version('gridlm')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _overview(
-    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
-) -> None:
-    """Label a few days of a meter, and get every other day classified."""
+def _show_only_downloads() -> None:
+    """Loading weights takes a moment and needs no progress bar. A first download does."""
+    from huggingface_hub.utils import are_progress_bars_disabled, enable_progress_bars
     from transformers.utils import logging
 
+    wanted = sys.stderr.isatty() and not are_progress_bars_disabled()
     logging.disable_progress_bar()
+    if wanted:
+        enable_progress_bars()
 
 
 def _explain(error: Exception) -> str:
@@ -56,20 +43,49 @@ def _explain(error: Exception) -> str:
     return f"{type(error).__name__}: {error}\nSet GRIDLM_DEBUG=1 to see where this happened."
 
 
-def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    """Run the command line. Every failure ends in one message and a non-zero exit."""
+def _run(arguments: Sequence[str]) -> int | str | None:
+    """The exit status of a command line."""
+    interruptions = []
+
+    def interrupt(number: int, _: object) -> NoReturn:
+        interruptions.append(number)
+        raise KeyboardInterrupt
+
     # A polite kill unwinds as Ctrl-C does, which removes half-written outputs.
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    heeded = [number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) != signal.SIG_IGN]
+    previous = {number: signal.signal(number, interrupt) for number in heeded}
+    status: int | str | None = 0
     try:
-        app(arguments, prog_name="gridlm")
+        from gridlm.cli.app import build_app
+
+        with_transformers(_show_only_downloads)
+        build_app(arguments)(arguments, prog_name="gridlm")
     except SystemExit as stop:
-        if stop.code == INTERRUPTED:
-            warn("Interrupted. Unfinished outputs were discarded.")
-        raise
+        status = stop.code
+    except KeyboardInterrupt:
+        status = INTERRUPTED
     except Exception as error:
+        # A library that is interrupted while it is imported reports some other error.
+        status = INTERRUPTED if interruptions else 1
         if os.environ.get("GRIDLM_DEBUG"):
             raise
-        warn(f"Error: {_explain(error)}")
+        if not interruptions:
+            print(f"Error: {_explain(error)}", file=sys.stderr)
     finally:
-        signal.signal(signal.SIGTERM, previous)
-    sys.exit(1)
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+    if status == INTERRUPTED:
+        print("Interrupted. Unfinished outputs were discarded.", file=sys.stderr)
+    return status
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run the command line. Every failure ends in one message and a non-zero exit."""
+    if arguments is not None:
+        sys.exit(_run(arguments))
+    # The libraries make a million lasting objects, which the collector would search again and again, and at exit.
+    gc.set_threshold(50_000)
+    status = _run(sys.argv[1:])
+    gc.freeze()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sys.exit(status)

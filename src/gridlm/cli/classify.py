@@ -8,7 +8,6 @@ from typer import Option
 from gridlm.cli.options import Device, Lang, Meters, Model, Only, PriorText, parse_prior, with_read_options
 from gridlm.cli.printing import say, show_remarks, show_table, show_written
 from gridlm.datasets_scripts.read_options import ReadOptions
-from gridlm.fleet.processes import process_count
 
 if TYPE_CHECKING:
     from gridlm.classify import Classification
@@ -67,6 +66,8 @@ def classify(
 
 
 def _show(found: "Classification") -> None:
+    from gridlm.fleet.processes import process_count
+
     say(found.understood)
     show_remarks(found.remarks)
     usable = found.ranking["problem"].isna()
