@@ -2,10 +2,11 @@
 
 import logging
 import re
+from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from huggingface_hub import CardData, RepoCard
+from huggingface_hub import CardData, EvalResult, RepoCard
 from yaml import YAMLError
 
 from gridlm._common import InputError
@@ -28,6 +29,12 @@ def public_name(name: str) -> str:
 
 def hub_id(name: str | None) -> str | None:
     return None if not name or is_local(name) else name
+
+
+def eval_results(task: str, data: str, metrics: Mapping[str, float]) -> list[EvalResult] | None:
+    """The `model-index` entries, in percent, for the accuracies among a Trainer's metrics."""
+    names = [name for name in ("accuracy", "balanced_accuracy") if f"eval_{name}" in metrics]
+    return [EvalResult(task, "held-out", data, name, round(100 * metrics[f"eval_{name}"], 1)) for name in names] or None
 
 
 def render(template: str, data: CardData, **values: Any) -> RepoCard:
@@ -65,7 +72,7 @@ def credit_in(folder: Path) -> str:
 def rename(card: RepoCard, repo_id: str) -> None:
     """A card's title and examples name its folder. On the Hub they must name the repository."""
     if title := re.search(r"^# (.+)$", card.text, re.MULTILINE):
-        loads = rf'(?:(?<=\()|(?<=model=)|(?<=discriminator=))"{re.escape(title[1].strip())}"'
-        card.text = re.sub(loads, f'"{repo_id}"', card.text.replace(title[0], f"# {repo_id}", 1))
+        loads = rf'(\(|model=|discriminator=|"text-generation", )"{re.escape(title[1].strip())}"'
+        card.text = re.sub(loads, rf'\1"{repo_id}"', card.text.replace(title[0], f"# {repo_id}", 1))
     for entry in card.data.get("model-index") or []:
         entry["name"] = repo_id

@@ -1,25 +1,39 @@
-"""The card that training writes into a classifier's folder."""
+"""A classifier's card."""
 
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from huggingface_hub import ModelCard, ModelCardData
+from huggingface_hub import ModelCardData, RepoCard
 
-TEMPLATE = Path(__file__).with_name("templates") / "classifier.md"
+from gridlm.hub_cards.cards import eval_results, hub_id, public_name, render
+
+TASK = "time-series-classification"
 
 
-def write_classifier_card(folder: Path, config: dict[str, Any], metrics: dict[str, float], **training: Any) -> None:
-    """`training` says what the run used: a count of `episodes`, their `sources`, and whether it `continued`."""
+@dataclass(frozen=True)
+class TrainingRun:
+    """What a card says of the run that made a model."""
+
+    episodes: int
+    sources: Sequence[str]
+    metrics: Mapping[str, float]  # as `Trainer.evaluate` names them
+    continued: bool = False
+    credits: Sequence[str] = ()
+    dataset: str | None = None  # a Hub id
+    license: str | None = None
+
+
+def classifier_card(name: str, config: Mapping[str, Any], run: TrainingRun | None = None) -> RepoCard:
+    """Without a `run`, the card says that the training data and the accuracy are not known."""
     backbone = config["backbone_name"]
-    # A folder's path says nothing to a reader elsewhere, and may be private.
-    on_hub = backbone is not None and not Path(backbone).is_dir()
     data = ModelCardData(
         library_name="transformers",
-        base_model=backbone if on_hub else None,
-        tags=["gridlm", "time-series-classification"],
+        license=run and run.license,
+        base_model=hub_id(backbone),
+        datasets=[run.dataset] if run and run.dataset else None,
+        tags=["gridlm", TASK],
+        model_name=name if run else None,
+        eval_results=run and eval_results(TASK, "held-out tasks, 1 to 5 examples per class", run.metrics),
     )
-    shown = backbone if on_hub or backbone is None else Path(backbone).name
-    card = ModelCard.from_template(
-        data, str(TEMPLATE), name=folder.resolve().name, backbone=shown, config=config, metrics=metrics, **training
-    )
-    card.save(folder / "README.md")
+    return render("classifier.md", data, name=name, backbone=backbone and public_name(backbone), config=config, run=run)

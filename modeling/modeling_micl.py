@@ -9,9 +9,10 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from transformers import AutoTokenizer, PreTrainedModel
-from transformers.utils import SAFE_WEIGHTS_NAME, ModelOutput, cached_file
+from transformers.utils import CONFIG_NAME, SAFE_WEIGHTS_NAME, ModelOutput, cached_file
 
 from .configuration_micl import MICLConfig
+from .hub_access import WEIGHTS, PrivatePushMixin, check_available, refuse_stock_push
 from .micl_backbone import MASKED_MODELS, backbone_config, is_masked, load_backbone
 from .series_features import extract_features
 from .set_reader import SetReader
@@ -31,7 +32,7 @@ class MICLOutput(ModelOutput):
     novelty_logits: Tensor | None = None
 
 
-class MICLForTimeSeriesClassification(PreTrainedModel):
+class MICLForTimeSeriesClassification(PrivatePushMixin, PreTrainedModel):
     config: MICLConfig
     config_class = MICLConfig
     main_input_name = "query_features"
@@ -45,6 +46,7 @@ class MICLForTimeSeriesClassification(PreTrainedModel):
         if config.backbone_name is None:
             config.backbone_size = None
         elif not loading:
+            check_available(config.backbone_name, config.backbone_revision, _needed(config))
             config.backbone_size = backbone_config(config).hidden_size
             if os.path.isdir(config.backbone_name):
                 config.backbone_name = os.path.abspath(config.backbone_name)
@@ -78,8 +80,14 @@ class MICLForTimeSeriesClassification(PreTrainedModel):
         hub = {key: kwargs[key] for key in ("cache_dir", "token", "local_files_only", "proxies") if key in kwargs}
         place = {key: kwargs[key] for key in ("revision", "subfolder") if key in kwargs}
         kwargs.setdefault("use_safetensors", True)
+        check_available(path, place.get("revision"), **hub)
         loaded: Any = super().from_pretrained(path, *args, output_loading_info=True, **kwargs)
         model, report = loaded
+        config = model.config
+        if (name := config.backbone_name) is not None:
+            if name.startswith(("./", "../")) and os.path.isdir(path):  # it travels with the checkpoint
+                config.backbone_name = os.path.abspath(os.path.join(path, place.get("subfolder") or "", name))
+            check_available(config.backbone_name, config.backbone_revision, _needed(config), **hub)
         model._attach_backbone(**hub)
         missing = set(report["missing_keys"])
         if trained := {
@@ -91,6 +99,10 @@ class MICLForTimeSeriesClassification(PreTrainedModel):
         if missing:
             raise ValueError(f"The checkpoint {path} is damaged or does not match its config: it lacks {min(missing)}.")
         return (model, report) if wants_report else model
+
+    def save_pretrained(self, *args: Any, **kwargs: Any) -> None:
+        refuse_stock_push(kwargs)
+        super().save_pretrained(*args, **kwargs)
 
     def train(self, mode: bool = True) -> "MICLForTimeSeriesClassification":
         super().train(mode)
@@ -140,6 +152,10 @@ class MICLForTimeSeriesClassification(PreTrainedModel):
         logits, novelty_logits = self.score(context, query_features)
         loss = None if labels is None else _loss(logits, novelty_logits, labels)
         return MICLOutput(loss=loss, logits=logits, novelty_logits=novelty_logits)
+
+
+def _needed(config: MICLConfig) -> tuple[str, ...]:
+    return (CONFIG_NAME,) if config.random_backbone else WEIGHTS
 
 
 def _loss(logits: Tensor, novelty_logits: Tensor, labels: Tensor) -> Tensor:

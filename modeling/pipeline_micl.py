@@ -26,6 +26,10 @@ class TimeSeriesClassificationPipeline(Pipeline):
     _load_video_processor: Any = False
     _load_feature_extractor: Any = False
 
+    def push_to_hub(self, repo_id: str, **options: Any) -> Any:
+        """Upload the model, but none of the examples."""
+        return self.model.push_to_hub(repo_id, **options)
+
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict, dict, dict]:
         if unknown := kwargs.keys() - {*_TASK_KEYS, "top_k"}:
             raise TypeError(f"The pipeline takes {', '.join(_TASK_KEYS)}, top_k and batch_size, not {min(unknown)}.")

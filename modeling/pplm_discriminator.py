@@ -11,11 +11,13 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from transformers.utils import cached_file
 
+from .hub_access import PrivatePushMixin, check_available
+
 DISCRIMINATOR_FILE = "pplm_discriminator.safetensors"
 _FORMAT_VERSION = "1"
 
 
-class PPLMDiscriminator(nn.Linear):
+class PPLMDiscriminator(PrivatePushMixin, nn.Linear):
     """Maps a mean hidden state (batch, hidden) to class logits. It fits only the model that it was trained on."""
 
     def __init__(self, hidden_size: int, labels: Sequence[str], base_model: str = "") -> None:
@@ -23,7 +25,8 @@ class PPLMDiscriminator(nn.Linear):
             raise ValueError(f"A discriminator needs two or more distinct labels, not {list(labels)}.")
         super().__init__(hidden_size, len(labels))
         self.labels = list(labels)
-        self.base_model = base_model
+        # A folder's relative path could not be told from a Hub id.
+        self.base_model = os.path.abspath(base_model) if os.path.isdir(base_model) else base_model
 
     def class_index(self, label: str | int | None) -> int:
         if label in self.labels:
@@ -45,6 +48,8 @@ class PPLMDiscriminator(nn.Linear):
     @classmethod
     def from_pretrained(cls, source: str | os.PathLike[str]) -> "PPLMDiscriminator":
         """Load from a folder, a Hub repository or the safetensors file itself."""
+        if not os.path.isfile(source):
+            check_available(source, marks=(DISCRIMINATOR_FILE,))
         try:
             path = source if os.path.isfile(source) else cached_file(source, DISCRIMINATOR_FILE)
             with safe_open(path, "pt") as file:

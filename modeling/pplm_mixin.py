@@ -10,6 +10,7 @@ from typing import Any
 from transformers import GenerationConfig, PreTrainedTokenizerBase
 from transformers.dynamic_module_utils import get_relative_import_files
 
+from .hub_access import PrivatePushMixin, refuse_stock_push
 from .pplm_attributes import Attributes, load_discriminator
 from .pplm_bag import bags_to_json
 from .pplm_discriminator import DISCRIMINATOR_FILE
@@ -18,7 +19,7 @@ from .pplm_refusals import check_model
 from .pplm_settings import KEYWORDS, PPLMSettings, merge_keywords
 
 
-class PPLMGenerationMixin:
+class PPLMGenerationMixin(PrivatePushMixin):
     """Steers `generate` by bags of words or a discriminator. List it before the model's class among the bases."""
 
     pplm_tokenizer: PreTrainedTokenizerBase | None = None
@@ -29,8 +30,7 @@ class PPLMGenerationMixin:
 
     def save_pretrained(self: Any, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> None:
         """Also save the tokenizer, the steering defaults, and the code that `trust_remote_code=True` runs."""
-        if kwargs.get("push_to_hub"):
-            raise ValueError("push_to_hub=True would leave PPLM's files out. Call model.push_to_hub(name) instead.")
+        refuse_stock_push(kwargs)
         saved = copy.copy(self)
         saved.generation_config = _portable_config(self.generation_config)
         super(PPLMGenerationMixin, saved).save_pretrained(save_directory, *args, **kwargs)  # type: ignore[misc]

@@ -6,6 +6,7 @@
 The file is CSV, JSON Lines or Parquet, with the columns `text` and `label`.
 """
 
+import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -28,7 +29,11 @@ from transformers import (
 )
 
 from gridlm._common import InputError
+from gridlm.hub_cards.cards import save_card
+from gridlm.hub_cards.steering_cards import discriminator_card
+from gridlm.modeling.hub_access import check_available
 from gridlm.modeling.pplm_discriminator import PPLMDiscriminator
+from gridlm.trainers.hub_push import CardArguments, PublishingMixin
 
 _TEXTS_PER_PASS = 16
 _READERS: dict[str, Callable[[str], pd.DataFrame]] = {
@@ -39,7 +44,7 @@ _READERS: dict[str, Callable[[str], pd.DataFrame]] = {
 
 
 @dataclass
-class DiscriminatorConfig(TrainingArguments):
+class DiscriminatorConfig(CardArguments, TrainingArguments):
     """`TrainingArguments` with defaults for a linear head."""
 
     learning_rate: float = 3e-3
@@ -116,7 +121,7 @@ def _accuracy(prediction: EvalPrediction) -> dict[str, float]:
     }
 
 
-class DiscriminatorTrainer(Trainer):
+class DiscriminatorTrainer(PublishingMixin, Trainer):
     """Trains a `PPLMDiscriminator` on datasets of `text` and `label`. The language model reads each text once."""
 
     def __init__(
@@ -133,10 +138,15 @@ class DiscriminatorTrainer(Trainer):
             raise InputError("The training data has fewer than two labels. Add texts of another class.")
         self.class_names = _label_names(train_dataset)
         if isinstance(model, str):
-            model = AutoModelForCausalLM.from_pretrained(model).to(args.device)
+            check_available(model)
+            model = AutoModelForCausalLM.from_pretrained(model, use_safetensors=True, trust_remote_code=False)
+            model.to(args.device)
         self.language_model, self.max_length = model, args.max_length
-        self.text_tokenizer = processing_class or AutoTokenizer.from_pretrained(model.name_or_path)
+        self.text_tokenizer = processing_class or AutoTokenizer.from_pretrained(
+            model.name_or_path, trust_remote_code=False
+        )
         train_rows = self._featurise(train_dataset)
+        self.train_texts = len(train_rows)
         kwargs.setdefault("compute_metrics", _accuracy)
         super().__init__(
             _StandardisedHead(torch.stack([row["features"] for row in train_rows]), len(self.class_names)),
@@ -164,19 +174,43 @@ class DiscriminatorTrainer(Trainer):
     def get_test_dataloader(self, test_dataset: Any) -> Any:
         return super().get_test_dataloader(self._featurise(test_dataset))
 
+    def base_model_name(self) -> str:
+        name = self.language_model.name_or_path
+        return os.path.abspath(name) if os.path.isdir(name) else name
+
     @property
     def discriminator(self) -> PPLMDiscriminator:
         """The head as trained so far, ready for `generate(discriminator=...)`."""
         state = self.accelerator.unwrap_model(self.model).unstandardised()
-        head = PPLMDiscriminator(state["weight"].shape[1], self.class_names, self.language_model.name_or_path)
+        head = PPLMDiscriminator(state["weight"].shape[1], self.class_names, self.base_model_name())
         head.load_state_dict(state)
         return head
+
+    def save_finished(self, output_dir: str | None = None) -> None:
+        """Write the head and its card, which has the accuracy if this very head was evaluated."""
+        if not self.args.should_save:
+            return
+        folder, head, state = Path(output_dir or self.args.output_dir), self.discriminator, self.state
+        step = state.best_global_step if self.args.load_best_model_at_end else state.global_step
+        results = [log for log in state.log_history if "eval_accuracy" in log and log["step"] == step]
+        head.save_pretrained(folder)
+        card = discriminator_card(
+            folder.resolve().name,
+            head.base_model,
+            head.labels,
+            texts=self.train_texts,
+            metrics=results[-1] if results else None,
+            credit=self.args.credit,
+            license=self.args.license,
+        )
+        save_card(card, folder)
 
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
         if _internal_call:  # a checkpoint to resume from
             super().save_model(output_dir, _internal_call)
-        if self.args.should_save:
-            self.discriminator.save_pretrained(output_dir or str(self.args.output_dir))
+        self.save_finished(output_dir)
+        if self.args.push_to_hub and not _internal_call:
+            self.push_to_hub()
 
 
 @dataclass
@@ -197,11 +231,11 @@ def train(argv: Sequence[str]) -> DiscriminatorTrainer:
         data, held_out = data.train_test_split(script.validation_share, seed=args.seed).values()
     trainer = DiscriminatorTrainer(script.model_name_or_path, args, data, held_out)
     trainer.train(resume_from_checkpoint=args.resume_from_checkpoint)
-    trainer.save_model()
     if held_out is not None:
         metrics = trainer.evaluate()
         trainer.log_metrics("eval", metrics)
         trainer.save_metrics("eval", metrics, combined=False)
+    trainer.finish()
     return trainer
 
 

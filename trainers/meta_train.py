@@ -13,9 +13,11 @@ from transformers.trainer_utils import get_last_checkpoint
 
 from gridlm._common import InputError
 from gridlm.hub_cards import SHIPPED_CHECKPOINT
-from gridlm.hub_cards.classifier_card import write_classifier_card
+from gridlm.hub_cards.cards import credit_in, save_card
+from gridlm.hub_cards.classifier_card import TrainingRun, classifier_card
 from gridlm.modeling.configuration_micl import MICLConfig
 from gridlm.modeling.modeling_micl import MICLForTimeSeriesClassification
+from gridlm.trainers.hub_push import CardArguments, PublishingMixin
 from gridlm.trainers.meta_data import DataArguments, build_episodes
 from gridlm.trainers.meta_trainer import MetaTrainer, MetaTrainingArguments
 
@@ -40,7 +42,7 @@ CONTINUING = {"learning_rate": 2e-4, "max_steps": 1000}
 
 
 @dataclass
-class ModelArguments:
+class ModelArguments(CardArguments):
     """Settings left at None come from the checkpoint or the preset. `MICLConfig` explains them."""
 
     preset: str = field(default="default", metadata={"choices": list(PRESETS)})
@@ -56,6 +58,15 @@ class ModelArguments:
     architecture: str | None = None
     rule: str | None = None
     train_rule: str | None = None
+
+    @property
+    def start(self) -> str | None:
+        return SHIPPED_CHECKPOINT if self.model_name_or_path == "default" else self.model_name_or_path
+
+
+class PublishingMetaTrainer(PublishingMixin, MetaTrainer):
+    def base_model_name(self) -> str | None:
+        return self.model.config.backbone_name
 
 
 def parse_arguments(argv: Sequence[str]) -> tuple[ModelArguments, DataArguments, MetaTrainingArguments]:
@@ -84,7 +95,7 @@ def build_model(arguments: ModelArguments) -> MICLForTimeSeriesClassification:
         return MICLForTimeSeriesClassification(MICLConfig(**settings))
 
     name = arguments.model_name_or_path
-    start = MICLForTimeSeriesClassification.from_pretrained(SHIPPED_CHECKPOINT if name == "default" else name)
+    start = MICLForTimeSeriesClassification.from_pretrained(arguments.start)
     config = MICLConfig(**{name: getattr(start.config, name) for name in MICLConfig.__annotations__} | settings)
     if config.architecture != start.config.architecture:
         raise InputError(f"{name} has the {start.config.architecture} architecture, which training cannot change.")
@@ -96,6 +107,20 @@ def build_model(arguments: ModelArguments) -> MICLForTimeSeriesClassification:
         {key: value for key, value in start.state_dict().items() if not key.startswith(dropped)}, strict=False
     )
     return model
+
+
+def _describe(model: ModelArguments, data: DataArguments, episodes: int, metrics: dict[str, float]) -> TrainingRun:
+    """The credit for a dataset, and for an earlier checkpoint's data, is passed on from their cards."""
+    earlier = model.start and credit_in(Path(model.start))
+    credits = [
+        model.credit,
+        data.dataset and credit_in(Path(data.dataset)),
+        earlier and f"The earlier checkpoint's data:\n\n{earlier}",
+    ]
+    on_hub = data.dataset if data.dataset and not Path(data.dataset).exists() else None
+    return TrainingRun(
+        episodes, data.sources(), metrics, bool(model.start), list(filter(None, credits)), on_hub, model.license
+    )
 
 
 def train(argv: Sequence[str]) -> MetaTrainer:
@@ -115,16 +140,14 @@ def train(argv: Sequence[str]) -> MetaTrainer:
         sample = np.concatenate([np.asarray(task.series)[::10, 0] for task in episodes.tasks[:1000]])
         model.reader.projector.calibrate(torch.from_numpy(sample).float())
 
-    trainer = MetaTrainer(model, args, train_dataset=episodes, eval_dataset=held_out)
+    trainer = PublishingMetaTrainer(model, args, train_dataset=episodes, eval_dataset=held_out)
     trainer.train(resume_from_checkpoint=checkpoint)
     metrics = trainer.evaluate()
     trainer.save_metrics("eval", metrics, combined=False)
     if trainer.is_world_process_zero():
-        facts = {"episodes": len(episodes), "sources": data_args.sources()}
-        write_classifier_card(
-            folder, model.config.to_dict(), metrics, continued=bool(model_args.model_name_or_path), **facts
-        )
-    trainer.save_model()
+        run = _describe(model_args, data_args, len(episodes), metrics)
+        save_card(classifier_card(folder.resolve().name, model.config.to_dict(), run), folder)
+    trainer.finish()
     return trainer
 
 

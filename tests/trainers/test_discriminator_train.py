@@ -40,7 +40,11 @@ def test_the_script_trains_a_head_that_steers(base, texts, tmp_path):
     out = tmp_path / "head"
     train(["--model_name_or_path", base, "--train_file", str(tmp_path / "texts.csv"), "--output_dir", str(out)])
     assert json.loads((out / "eval_results.json").read_text())["eval_accuracy"] > 0.9
-    assert sorted(path.name for path in out.iterdir()) == ["eval_results.json", "pplm_discriminator.safetensors"]
+    assert sorted(path.name for path in out.iterdir()) == [
+        "README.md",
+        "eval_results.json",
+        "pplm_discriminator.safetensors",
+    ]
 
     model = gridlm.with_pplm(AutoModelForCausalLM.from_pretrained(base))
     stormy = {}
