@@ -1,6 +1,6 @@
 """Measure `gridlm extract` on real reports.
 
-    python benchmarks/extraction.py DATA/text [--validate] [--methods cues linear rcnn]
+    python benchmarks/extraction.py DATA/text [--validate] [--methods cues crf rcnn paper]
 
 DATA/text holds power/reports_{train,test}.jsonl, power/{train,test}.jsonl, power_corpus/, general/ and documents/.
 Settings are chosen with --validate, which cross-validates on the training reports and never opens the test reports.
@@ -11,6 +11,7 @@ import argparse
 import json
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,8 @@ from gridlm.datasets_scripts.report_words import ROLES
 from gridlm.extract import extract_cases
 from gridlm.modeling.sentence_classifier import UNKNOWN, Report
 from gridlm.trainers.metrics.rouge import Rouge
-from gridlm.trainers.sentence_training import Method, as_report, fit_classifier, fit_scorer, with_order
+from gridlm.trainers.rcnn_training import fit_rcnn
+from gridlm.trainers.sentence_training import as_report, fit_classifier
 
 FOLDS = 4
 FINDINGS_AS_CAUSE = np.array([0, 2, 2, 3])
@@ -50,8 +52,8 @@ def unlabelled(report: Report) -> Report:
 def figures(reports: list[Report], predictions: list) -> dict[str, float]:
     """Percentages over the sentences whose heading names one role. The interval resamples whole reports."""
     truth, guess = np.concatenate([report.roles for report in reports]), np.concatenate(predictions)
-    owner = np.repeat(np.arange(len(reports)), [len(report.roles) for report in reports])[truth != UNKNOWN]
-    truth, guess = truth[truth != UNKNOWN], guess[truth != UNKNOWN]
+    owner = np.repeat(np.arange(len(reports)), [len(report.roles) for report in reports])[truth >= 0]
+    truth, guess = truth[truth >= 0], guess[truth >= 0]
     right, total = np.bincount(owner, truth == guess), np.bincount(owner)
     draws = np.random.default_rng(0).integers(len(total), size=(2000, len(total)))
     low, high = np.quantile(right[draws].sum(1) / total[draws].sum(1), [0.025, 0.975])
@@ -61,20 +63,25 @@ def figures(reports: list[Report], predictions: list) -> dict[str, float]:
     return {name: 100 * value for name, value in found.items()}
 
 
-def compare(splits: list[Split], methods: list[Method]) -> None:
+def papers_classifier(reports: list[Report]) -> Callable[[Report], np.ndarray]:
+    """The recurrent CNN with no order and no cue words."""
+    probabilities = fit_rcnn(reports, len(ROLES))
+    return lambda report: probabilities(report).argmax(1)
+
+
+def compare(splits: list[Split], methods: list) -> None:
     tested, rows = [report for _, test in splits for report in test], {}
-    roles = np.concatenate([report.roles for report in tested])
+    roles = np.concatenate([report.roles for report in tested]).clip(UNKNOWN)
     print(f"{len(tested)} reports; sentences with no single role, then by role: {np.bincount(roles + 1)}")
     for method in methods:
-        alone, ordered, seconds = [], [], 0.0
+        predictions: list = []
+        seconds = 0.0
         for train, test in splits:
-            teachers, start = [] if method == "cues" else train, time.process_time()
-            score = fit_scorer(teachers, method)
+            start = time.process_time()
+            classifier = papers_classifier(train) if method == "paper" else fit_classifier(train, method)
             seconds += (time.process_time() - start) / len(splits)
-            alone += [score(unlabelled(report)).argmax(1) for report in test]
-            ordered += map(with_order(score, teachers), map(unlabelled, test))
-        rows[f"{method}, sentence alone"] = figures(tested, alone) | {"seconds": seconds}
-        rows[f"{method}, with order"] = figures(tested, ordered) | {"seconds": seconds}
+            predictions += map(classifier, map(unlabelled, test))
+        rows[method] = figures(tested, predictions) | {"seconds": seconds}
     print(pd.DataFrame(rows).T.round(1).to_string())
 
 
@@ -85,7 +92,7 @@ def learning_curve(splits: list[Split]) -> None:
         for seed, (train, test) in enumerate(splits):
             chosen = np.random.default_rng(seed).choice(len(train), count, replace=False)
             predictions += map(fit_classifier([train[index] for index in chosen]), map(unlabelled, test))
-        print(f"linear, {count} reports: {figures(tested, predictions)['accuracy']:.1f}")
+        print(f"crf, {count} reports: {figures(tested, predictions)['accuracy']:.1f}")
 
 
 def without_headings(row: dict) -> str:
@@ -141,7 +148,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--validate", action="store_true")
-    parser.add_argument("--methods", nargs="+", default=["cues", "linear", "rcnn"])
+    parser.add_argument("--methods", nargs="+", default=["cues", "crf", "rcnn", "paper"])
     options = parser.parse_args()
     train = labelled(read(options.data / "power/reports_train.jsonl"))
     if options.validate:

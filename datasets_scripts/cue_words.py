@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 from gridlm.datasets_scripts.report_words import CAUSE, FAULT, FINDINGS, ROLES, STRATEGY, TROUBLE
 
 OPENING = 400  # characters in which a report says what happened
@@ -34,6 +36,11 @@ _NOT_A_REPORT = re.compile(r"摘 ?要|关键[词字]|本文|本(?:标准|规[程
 def cue_counts(sentence: str) -> list[int]:
     """How many cue words of each role the sentence has."""
     return [len(pattern.findall(sentence)) for pattern in _PATTERNS]
+
+
+def cue_table(sentences: Sequence[str]) -> np.ndarray:
+    """The counts of cue words, up to three: (sentences, roles)."""
+    return np.minimum([cue_counts(sentence) for sentence in sentences], 3)
 
 
 def tells_of_an_event(opening: str) -> bool:

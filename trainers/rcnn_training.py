@@ -9,7 +9,7 @@ import torch
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from gridlm.modeling.sentence_classifier import UNKNOWN, Report, Scorer
+from gridlm.modeling.sentence_classifier import Report, Scorer
 from gridlm.modeling.sentence_rcnn import SentenceRCNN
 from gridlm.trainers.words import cut_words
 
@@ -52,7 +52,7 @@ def fit_rcnn(reports: Sequence[Report], roles: int, epochs: int = 6) -> Scorer:
 
     sentences = list(map(encode, texts))
     labels = torch.tensor([role for report in reports for role in report.roles])
-    known = (labels != UNKNOWN).nonzero()[:, 0]
+    known = (labels >= 0).nonzero()[:, 0]
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.manual_seed(0)
         network = SentenceRCNN(word2vec(sentences, len(vocabulary) + 2), roles)

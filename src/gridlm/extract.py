@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
 
 import pandas as pd
 from datasets import Dataset
@@ -27,10 +28,7 @@ from gridlm.datasets_scripts.read_errors import counted, listed
 from gridlm.datasets_scripts.report_words import FAULT, ROLES, STRATEGY
 from gridlm.modeling.sentence_classifier import SentenceClassifier
 from gridlm.outputs import Place, check_outputs, is_untouched, paths_of, write_result
-from gridlm.trainers.sentence_training import Method, as_report, fit_classifier
-
-FEWEST_TEACHERS = 20  # headed reports; with 10, cue words did better
-MOST_TEACHERS = 1_000
+from gridlm.trainers.sentence_training import FEWEST_TEACHERS, Method, as_report, choose_teachers, fit_classifier
 
 
 @dataclass(frozen=True)
@@ -50,12 +48,9 @@ def _input_files(sources: Sequence[Path], outputs: Sequence[Path]) -> list[Path]
 
 def _train(incidents: Iterable[Incident], method: Method) -> tuple[SentenceClassifier, Method, str]:
     """A classifier, the method that the archive allowed, and a description of it."""
-    reports = [as_report(incident, subheadings=False) for incident in incidents if is_headed(incident)]
-    teachers = [report for report in reports if {ROLES.index(FAULT), ROLES.index(STRATEGY)} <= set(report.roles)]
-    teachers = teachers[:: len(teachers) // MOST_TEACHERS + 1]
-    if method != "cues" and len(teachers) >= FEWEST_TEACHERS:
+    if method != "cues" and (teachers := choose_teachers(filter(is_headed, incidents))):
         return fit_classifier(teachers, method), method, f"the {method} classifier, from {len(teachers)} headed reports"
-    why = "" if method == "cues" else f" (training needs {FEWEST_TEACHERS} headed reports; found {len(teachers)})"
+    why = "" if method == "cues" else f" (training needs {FEWEST_TEACHERS} reports with fault and strategy headings)"
     return fit_classifier([], "cues"), "cues", f"cue words{why}"
 
 
@@ -85,7 +80,7 @@ def extract_cases(
     out: Place | None = None,
     *,
     skipped_out: Place | None = None,
-    classifier: Method = "linear",
+    classifier: Method = "crf",
     all_reports: bool = False,
     encoding: str | None = None,
     progress: bool = False,
@@ -96,8 +91,8 @@ def extract_cases(
     reports among these. `all_reports` takes every document for a case report, whatever it looks like.
     Nothing is written to `out` if there is no case.
     """
-    if classifier not in ("linear", "rcnn", "cues"):
-        raise InputError(f"classifier is {classifier!r}. Choose linear, rcnn or cues.")
+    if classifier not in get_args(Method):
+        raise InputError(f"classifier is {classifier!r}. Choose crf, rcnn or cues.")
     outputs = [Path(path) for path in (out, skipped_out) if path is not None]
     files = _input_files(paths_of(reports), outputs)
     check_outputs(files, outputs)

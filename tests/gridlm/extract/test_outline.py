@@ -1,10 +1,13 @@
+import itertools
 import random
 
+import numpy as np
 import pytest
 
 import gridlm
 from gridlm.datasets_scripts.case_attributes import find_date, find_equipment, find_voltage, stated_date
 from gridlm.datasets_scripts.headings import leading_number
+from gridlm.modeling.sentence_classifier import UNKNOWN, Chains, Report
 
 STYLES = [
     ("一、故障情况", "二、现场检查情况", "三、故障（事故）原因分析", "四、整改措施及建议"),
@@ -72,7 +75,7 @@ def test_with_few_headed_reports_cue_words_decide(report, cases_in):
     assert cases[0]["labelled_by"] == "cues"
 
 
-@pytest.mark.parametrize("method", ["linear", "rcnn"])
+@pytest.mark.parametrize("method", ["crf", "rcnn"])
 def test_a_classifier_learns_what_cue_words_do_not_know(report, cases_in, method):
     telling = [
         "5月3日1号风机故障异响报警。",
@@ -156,3 +159,21 @@ def test_real_documents(data_dir):
     found = gridlm.extract_cases(data_dir / "text" / "documents")
     assert [case["source"][-3:] for case in found.cases] == [".md"] * 4
     assert len(found.skipped) == 5
+
+
+def test_chains_agree_with_listing_every_sequence():
+    draw = np.random.default_rng(0)
+    reports = [Report([""] * size, draw.integers(2, size=size).tolist(), [UNKNOWN] * size) for size in (3, 1, 4)]
+    scores, start, transitions = draw.random((8, 4)), draw.random(4), draw.random((2, 4, 4))
+    roles, moves, log_total = [], np.zeros((2, 4, 4)), 0
+    for report, own in zip(reports, np.split(scores, [3, 4]), strict=True):
+        paths = np.array(list(itertools.product(range(4), repeat=len(own))))
+        steps = np.array(report.breaks)[1:], paths[:, :-1], paths[:, 1:]
+        weights = start[paths[:, 0]] * own[np.arange(len(own)), paths].prod(1) * transitions[steps].prod(1)
+        roles.append(np.tensordot(weights / weights.sum(), np.eye(4)[paths], 1))
+        np.add.at(moves, steps, weights[:, None] / weights.sum())
+        log_total += np.log(weights.sum())
+    found = Chains(reports).infer(scores, start, transitions)
+    np.testing.assert_allclose(found.roles, np.concatenate(roles))
+    np.testing.assert_allclose(found.moves, moves)
+    assert found.log_total == pytest.approx(log_total)
