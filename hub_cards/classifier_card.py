@@ -29,11 +29,11 @@ def classifier_card(name: str, config: Mapping[str, Any], run: TrainingRun | Non
     backbone = config["backbone_name"]
     data = ModelCardData(
         library_name="transformers",
-        license=run and run.license,
+        license=run.license if run else None,
         base_model=hub_id(backbone),
         datasets=[run.dataset] if run and run.dataset else None,
         tags=["gridlm", TASK],
         model_name=name if run else None,
-        eval_results=run and eval_results(TASK, "held-out tasks, 1 to 5 examples per class", run.metrics),
+        eval_results=eval_results(TASK, "held-out tasks, 1 to 5 examples per class", run.metrics if run else {}),
     )
     return render("classifier.md", data, name=name, backbone=backbone and public_name(backbone), config=config, run=run)

@@ -144,13 +144,13 @@ def publish(
         files = files_to_upload(folder, kind, info.id, base_model, reveal_cases)
     api = HfApi(token=token)
     with _explaining_the_hub(info.id):
-        there = api.repo_info(info.id, repo_type=repo_type, revision=revision).siblings or []
-        stale = [each.rfilename for each in there if any(fnmatch(each.rfilename, pattern) for pattern in REPLACED)]
+        there = api.list_repo_files(info.id, repo_type=repo_type, revision=revision)
+        stale = [name for name in there if name not in files and any(fnmatch(name, pattern) for pattern in REPLACED)]
         commit = api.create_commit(
             info.id,
             [
                 *(CommitOperationAdd(name, file) for name, file in files.items()),
-                *(CommitOperationDelete(name) for name in stale if name not in files),
+                *map(CommitOperationDelete, stale),
             ],
             commit_message=commit_message or f"Publish the {kind}",
             repo_type=repo_type,

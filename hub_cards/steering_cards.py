@@ -25,7 +25,7 @@ def discriminator_card(
         license=license,
         base_model=hub_id(base),
         tags=["gridlm", "pplm", "discriminator"],
-        model_name=results and name,
+        model_name=name if results else None,
         eval_results=results,
     )
     values = {"labels": labels, "texts": texts, "metrics": metrics, "credit": credit}

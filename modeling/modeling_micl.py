@@ -80,13 +80,14 @@ class MICLForTimeSeriesClassification(PrivatePushMixin, PreTrainedModel):
         hub = {key: kwargs[key] for key in ("cache_dir", "token", "local_files_only", "proxies") if key in kwargs}
         place = {key: kwargs[key] for key in ("revision", "subfolder") if key in kwargs}
         kwargs.setdefault("use_safetensors", True)
-        check_available(path, place.get("revision"), **hub)
+        subfolder = place.get("subfolder") or ""
+        check_available(path, place.get("revision"), tuple(os.path.join(subfolder, name) for name in WEIGHTS), **hub)
         loaded: Any = super().from_pretrained(path, *args, output_loading_info=True, **kwargs)
         model, report = loaded
         config = model.config
         if (name := config.backbone_name) is not None:
             if name.startswith(("./", "../")) and os.path.isdir(path):  # it travels with the checkpoint
-                config.backbone_name = os.path.abspath(os.path.join(path, place.get("subfolder") or "", name))
+                config.backbone_name = os.path.abspath(os.path.join(path, subfolder, name))
             check_available(config.backbone_name, config.backbone_revision, _needed(config), **hub)
         model._attach_backbone(**hub)
         missing = set(report["missing_keys"])

@@ -23,7 +23,6 @@ from transformers import (
     EvalPrediction,
     HfArgumentParser,
     PreTrainedTokenizerBase,
-    Trainer,
     TrainingArguments,
     default_data_collator,
 )
@@ -33,7 +32,7 @@ from gridlm.hub_cards.cards import save_card
 from gridlm.hub_cards.steering_cards import discriminator_card
 from gridlm.modeling.hub_access import check_available
 from gridlm.modeling.pplm_discriminator import PPLMDiscriminator
-from gridlm.trainers.hub_push import CardArguments, PublishingMixin
+from gridlm.trainers.hub_push import CardArguments, PublishingTrainer
 
 _TEXTS_PER_PASS = 16
 _READERS: dict[str, Callable[[str], pd.DataFrame]] = {
@@ -121,7 +120,7 @@ def _accuracy(prediction: EvalPrediction) -> dict[str, float]:
     }
 
 
-class DiscriminatorTrainer(PublishingMixin, Trainer):
+class DiscriminatorTrainer(PublishingTrainer):
     """Trains a `PPLMDiscriminator` on datasets of `text` and `label`. The language model reads each text once."""
 
     def __init__(

@@ -1,9 +1,10 @@
-"""Makes a Trainer publish as `gridlm publish` does."""
+"""A Trainer that publishes as `gridlm publish` does."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from transformers import Trainer
 from transformers.trainer_utils import HubStrategy
 
 from gridlm._common import InputError
@@ -19,8 +20,8 @@ class CardArguments:
     license: str | None = field(default=None, metadata={"help": "For the card: a licence as the Hub spells it."})
 
 
-class PublishingMixin:
-    """Uploads the finished model alone, privately. List it before `Trainer` among the bases.
+class PublishingTrainer(Trainer):
+    """Uploads the finished model alone, privately.
 
     A stock Trainer uploads its whole output folder, in public, with a pickle of its arguments.
     """
@@ -39,7 +40,7 @@ class PublishingMixin:
             "token": token or args.hub_token,
         }
 
-    def init_hf_repo(self: Any, token: str | None = None, private: bool | None = None) -> None:
+    def init_hf_repo(self, token: str | None = None, private: bool | None = None) -> None:
         """Runs before training, so that a bad name or token costs no time."""
         if self.args.hub_strategy in (HubStrategy.CHECKPOINT, HubStrategy.ALL_CHECKPOINTS):
             raise InputError(
@@ -50,19 +51,19 @@ class PublishingMixin:
         if self.is_world_process_zero():
             self.hub_model_id = open_repository(**self._hub_options(token, private)).id
 
-    def save_finished(self: Any) -> None:
+    def save_finished(self) -> None:
         """Write the model to the output folder, with no upload."""
         self.save_model(_internal_call=True)
 
-    def finish(self: Any) -> None:
+    def finish(self) -> None:
         """End a script: save and, with --push_to_hub, upload and say where to."""
         if not self.args.push_to_hub:
             self.save_finished()
         elif done := self.push_to_hub():
             print(f"Published as a {'private' if done.private else 'public'} repository: {done.url}")
 
-    def push_to_hub(
-        self: Any, commit_message: str | None = None, *, token: str | None = None, private: bool | None = None,
+    def push_to_hub(  # type: ignore[override]
+        self, commit_message: str | None = None, *, token: str | None = None, private: bool | None = None,
         revision: str | None = None, **options: Any,
     ) -> Publication | None:  # fmt: skip
         """Save the model, and `publish` it with these options. Other processes than the first return None."""

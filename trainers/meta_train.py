@@ -17,7 +17,7 @@ from gridlm.hub_cards.cards import credit_in, save_card
 from gridlm.hub_cards.classifier_card import TrainingRun, classifier_card
 from gridlm.modeling.configuration_micl import MICLConfig
 from gridlm.modeling.modeling_micl import MICLForTimeSeriesClassification
-from gridlm.trainers.hub_push import CardArguments, PublishingMixin
+from gridlm.trainers.hub_push import CardArguments, PublishingTrainer
 from gridlm.trainers.meta_data import DataArguments, build_episodes
 from gridlm.trainers.meta_trainer import MetaTrainer, MetaTrainingArguments
 
@@ -64,7 +64,7 @@ class ModelArguments(CardArguments):
         return SHIPPED_CHECKPOINT if self.model_name_or_path == "default" else self.model_name_or_path
 
 
-class PublishingMetaTrainer(PublishingMixin, MetaTrainer):
+class PublishingMetaTrainer(PublishingTrainer, MetaTrainer):
     def base_model_name(self) -> str | None:
         return self.model.config.backbone_name
 

@@ -224,3 +224,10 @@ def test_the_shipped_model_gains_its_code_and_keeps_its_results(hub, shell, tiny
     assert [result.metric_value for result in card_of(repo).data.eval_results] == [78.0, 81.5]
     names = run_card("org/micl-gpt2-grid")
     assert names.classifier.predict(names.days[2:]).tolist() == ["working", "idle"]
+
+    names.model.push_to_hub("org/from_the_hub")
+    assert card_of(hub["org/from_the_hub"]).data.eval_results is None
+    AutoModel.from_pretrained(gridlm.DEFAULT_MODEL).push_to_hub("org/loaded")
+    assert card_of(hub["org/loaded"]).data.eval_results == card_of(repo).data.eval_results
+    train([*QUICK, "--model_name_or_path=default", "--output_dir=continued"])
+    assert "| SimBench load profiles |" in Path("continued/README.md").read_text()
