@@ -70,6 +70,13 @@ def is_text(kind: pa.DataType) -> bool:
     return pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
 
 
+def filled(cells: pa.Array) -> np.ndarray:
+    """Which cells hold anything."""
+    codes, values = distinct(cells)
+    found = pc.not_equal(pc.utf8_trim_whitespace(values), "") if is_text(values.type) else values.is_valid()
+    return found.fill_null(False).to_numpy(zero_copy_only=False)[codes]
+
+
 def looks_numeric(text: str) -> bool:
     return _NUMBER.fullmatch(unicodedata.normalize("NFKC", text)) is not None
 
@@ -78,9 +85,17 @@ def looks_missing(text: str) -> bool:
     return re.match(_MISSING, text) is not None
 
 
+def _are_plain(texts: pa.Array) -> bool:
+    """Whether all are empty or as a program writes numbers. Most files are, and they need no cleaning."""
+    return pc.match_substring_regex(texts, r"^(-?[0-9]+(\.[0-9]+)?)?$").false_count == 0
+
+
 def _bare(texts: pa.Array) -> pa.Array:
     """Numbers without their spaces, quotes and unit, and with an ordinary sign in front."""
-    texts = pc.utf8_normalize(texts.cast(pa.string()).fill_null(""), "NFKC")
+    texts = texts.cast(pa.string()).fill_null("")
+    if _are_plain(texts):
+        return texts
+    texts = pc.utf8_normalize(texts, "NFKC")
     texts = pc.replace_substring_regex(texts, r"""[\s\x00'’"=]""", "")
     if len(pc.unique(pc.extract_regex(texts, r"\d(?P<unit>[^\d.,-]+)$").drop_null().field(0))) == 1:
         texts = pc.replace_substring_regex(texts, _UNIT_SUFFIX, r"\1")
@@ -124,6 +139,10 @@ def read_numbers(column: pa.Array, decimal: Decimal) -> tuple[np.ndarray, np.nda
     if not is_text(column.type):
         return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), np.empty(0, int)
     codes, texts = distinct(column)
+    texts = texts.cast(pa.string())
+    if decimal == "point" and _are_plain(texts):
+        numbers = pc.if_else(pc.equal(texts, ""), None, texts).cast(pa.float64())
+        return numbers.to_numpy(zero_copy_only=False)[codes], np.empty(0, int)
     texts = _bare(texts)
     shows_comma, unclear_comma = _forms(texts, "comma")
     shows_point, unclear_point = _forms(texts, "point")

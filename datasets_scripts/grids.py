@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from functools import lru_cache
 from itertools import zip_longest
 from pathlib import Path
 
@@ -14,12 +15,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from charset_normalizer import from_bytes
-from charset_normalizer.utils import iana_name
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from gridlm._common import InputError
 from gridlm.datasets_scripts.cells import as_text, clean, looks_numeric
+from gridlm.datasets_scripts.decoding import decode_text
 from gridlm.datasets_scripts.read_errors import NoReadingsError, listed
 from gridlm.datasets_scripts.stamps import Stamp, parse_stamp
 
@@ -29,9 +29,6 @@ MAX_SHEET_CELLS = 50_000_000
 MAX_COLUMNS = 20_000
 TOP_ROWS = 100  # the header is looked for in these
 
-_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be"]
-# With every code page allowed, the few Chinese words of a file of numbers are mostly taken for Korean or Big5.
-_CODE_PAGES = ["gb18030", "cp1252"]
 _SEPARATORS = "\t;|,，"
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -96,21 +93,6 @@ def _refuse_width(path: Path, width: int) -> None:
         raise InputError(f"{path} has {width:,} columns, over the limit of {MAX_COLUMNS:,}. Give a row to each day.")
 
 
-def decode_text(path: Path, encoding: str | None) -> tuple[bytes, str]:
-    """The file in UTF-8, and the encoding that it had."""
-    try:
-        code_pages = [iana_name(encoding)] if encoding else _CODE_PAGES
-    except ValueError:
-        raise InputError(f"--encoding {encoding} is not known. Give a name such as gbk, big5 or cp1251.") from None
-    match = from_bytes(path.read_bytes(), cp_isolation=_UNICODE + code_pages).best()
-    if match is None:
-        raise InputError(
-            f"{path} is not a workbook, Parquet, or text in Unicode or {' or '.join(code_pages)}. "
-            "If it is text, save it as UTF-8 or give --encoding."
-        )
-    return str(match).encode(), match.encoding
-
-
 def _split(lines: list[str], separator: str) -> list[list[str]]:
     return [next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), []) for line in lines]
 
@@ -145,7 +127,8 @@ def _read_text(path: Path, encoding: str | None) -> Grid:
         cells = _parse(path, data, separator, width)
     except (pa.ArrowException, csv.Error) as error:
         raise InputError(f"{path} cannot be split into rows ({error}). Check it for a stray quote.") from None
-    _refuse_swallowed_rows(path, cells, separator, width)
+    if b'"' in data:
+        _refuse_swallowed_rows(path, cells, separator, width)
     return Grid(str(path), cells, separator=separator, encoding=encoding)
 
 
@@ -208,6 +191,7 @@ def _refuse_large_workbook(path: Path) -> None:
                 )
 
 
+@lru_cache(maxsize=1 << 17, typed=True)
 def _cell_text(value: object) -> str:
     if isinstance(value, float):
         text = as_text(value)

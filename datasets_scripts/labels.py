@@ -3,9 +3,11 @@
 import os
 import re
 import unicodedata
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -64,16 +66,17 @@ def match_meters(labels: pd.DataFrame, meters: Sequence[str]) -> pd.DataFrame:
     by_key = defaultdict(list)
     for name in meters:
         by_key[_meter_key(name)].append(name)
+    numbered = sorted((Decimal(name), name) for name in meters if name.isdecimal())
     respelled = {}
     for row in labels[labels["meter"].notna() & ~labels["meter"].isin(meters)].drop_duplicates("meter").itertuples():
-        fits = by_key.get(_meter_key(row.meter)) or _rounding_to(row.meter, meters)
+        fits = by_key.get(_meter_key(row.meter)) or _rounding_to(row.meter, numbered)
         if len(fits) > 1:
             raise InputError(
                 f"{labels.attrs.get('place', 'the labels')}, line {row.line}: meter {row.meter} could be any of "
                 f"{listed(fits)}. Type the number in full, in a column formatted as text."
             )
         respelled[row.meter] = fits[0] if fits else row.meter
-    return _without_repeats(labels.assign(meter=labels["meter"].replace(respelled)))
+    return _without_repeats(labels.assign(meter=labels["meter"].map(respelled).fillna(labels["meter"]).astype("str")))
 
 
 def _meter_key(name: str) -> str:
@@ -82,7 +85,7 @@ def _meter_key(name: str) -> str:
     return number[1] if number else name
 
 
-def _rounding_to(name: str, meters: Sequence[str]) -> list[str]:
+def _rounding_to(name: str, numbered: list[tuple[Decimal, str]]) -> list[str]:
     """The meters whose numbers a spreadsheet would show as `name`: it keeps 15 digits, and saves even fewer."""
     if re.fullmatch(r"\d([.,]\d+)?[eE]\+?\d\d", name):
         shown = Decimal(name.replace(",", "."))
@@ -94,7 +97,8 @@ def _rounding_to(name: str, meters: Sequence[str]) -> list[str]:
             return []
     else:
         return []
-    return [meter for meter in meters if meter.isdecimal() and abs(Decimal(meter) - shown) <= error]
+    low = bisect_left(numbered, shown - error, key=itemgetter(0))
+    return [meter for _, meter in numbered[low : bisect_right(numbered, shown + error, key=itemgetter(0))]]
 
 
 def _open(source: str | os.PathLike[str] | pd.DataFrame, options: ReadOptions) -> Table:

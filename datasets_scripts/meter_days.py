@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from gridlm._common import InputError
+from gridlm.datasets_scripts.read_errors import cause, unusable
 from gridlm.datasets_scripts.read_options import ReadOptions
 from gridlm.datasets_scripts.stamps import DAY, is_clock_change
 from gridlm.datasets_scripts.vocabulary import UNITS
 
 MAX_READINGS = 50_000_000  # of one meter, counting the gaps in its days
 _PLACEHOLDERS = (-999, -9999, -99999, -999999, -999.9, -9999.9, -999.99, -9999.99)
-_CONFLICT_ADVICE = "If the rows are of several meters or quantities, give --meter, --value or --sheet."
+_ONE_TIME = cause("one_time", "it has readings for one time only.")
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,9 @@ def build_days(
     if fields:
         fields["value"] = _without_placeholders(fields["value"], repairs)
     if not fields or np.isnan(fields["value"]).all():
-        raise InputError(f"it has no readings of {', '.join(channels)}: they are missing or are not numbers.")
+        raise unusable(
+            "no_numbers", "it has no readings of {name}: they are missing or are not numbers.", name=", ".join(channels)
+        )
     interval, phase = _find_grid(fields["minute"][~np.isnan(fields["value"])])
     built = []
     for index, name in enumerate(channels):
@@ -75,7 +78,7 @@ def build_days(
             fields if len(channels) == 1 else {key: cells[fields["channel"] == index] for key, cells in fields.items()}
         )
         if np.isnan(own["value"]).all():
-            raise InputError(f"it has no readings of {name}. Leave that out of --value.")
+            raise unusable("no_channel", "it has no readings of {name}. Leave that out of --value.", name=name)
         built.append(_build_channel(own, interval, phase, options.cumulative, repairs))
     return _lay_out(meter, built, channels, interval, options.min_coverage, repairs)
 
@@ -99,12 +102,18 @@ def _find_grid(minutes: np.ndarray) -> tuple[int, int]:
         steps = np.diff(np.sort(minutes, kind="stable"))
     counts = np.bincount(np.minimum(steps, 61), minlength=62)
     if not counts[1:].any():
-        raise InputError("it has readings for one time only.")
+        raise InputError(_ONE_TIME)
     if counts[61] > counts[1:61].sum():
-        raise InputError(f"its readings are {np.median(steps[steps > 0]):.0f} minutes apart, and the limit is 60.")
+        raise unusable(
+            "far_apart",
+            "its readings are {minutes:.0f} minutes apart, and the limit is 60.",
+            minutes=np.median(steps[steps > 0]),
+        )
     interval = int((counts[:61] * np.arange(61)).argmax())
     if DAY % interval:
-        raise InputError(f"its readings are {interval} minutes apart, which does not divide a day evenly.")
+        raise unusable(
+            "uneven", "its readings are {minutes} minutes apart, which does not divide a day evenly.", minutes=interval
+        )
     return interval, int(np.bincount(minutes[:: len(minutes) // 2000 + 1] % interval).argmax())
 
 
@@ -112,7 +121,9 @@ def _in_one_unit(values: np.ndarray, units: np.ndarray, repairs: Repairs) -> np.
     if units.min() == units.max() or len(names := {UNITS[unit] for unit in np.unique(units)} - {""}) == 1:
         return values
     if len({name.endswith("h") for name in names}) > 1:
-        raise InputError("some of its readings are energy (kWh) and some are power (kW). Give files of one kind.")
+        raise unusable(
+            "mixed_units", "some of its readings are energy (kWh) and some are power (kW). Give files of one kind."
+        )
     repairs.add(1, "meter", "with several units converted to kWh or kW")
     return values * np.array([{"w": 1e-3, "m": 1e3}.get(name[:1], 1) for name in UNITS])[units]
 
@@ -197,7 +208,7 @@ def _lay_out(
     points = DAY // interval
     bounds = [slot for channel in built for slot in channel.bounds or (*channel.slots[:1], *channel.slots[-1:])]
     if not bounds:
-        raise InputError("it has readings for one time only.")
+        raise InputError(_ONE_TIME)
     first, count = min(bounds) // points, max(bounds) // points - min(bounds) // points + 1
 
     def per_day(slots: np.ndarray) -> np.ndarray:
@@ -210,23 +221,40 @@ def _lay_out(
     left_out: dict[np.datetime64, str] = {}
     for day in np.flatnonzero(~kept):
         if strays[day] > points / 5:
-            cause, reason = "at another interval", f"its readings are not {interval} minutes apart"
+            kind = "at another interval"
+            reason = cause("other_interval", "its readings are not {minutes} minutes apart", minutes=interval)
         elif conflicts[day] > (points - known[day]) / 2:
-            cause, reason = "with conflicting readings", f"{conflicts[day]} of its times have conflicting readings"
+            kind = "with conflicting readings"
+            reason = cause("conflicts", "{count} of its times have conflicting readings", count=conflicts[day])
         elif known[day]:
-            cause, reason = "with too few readings", f"only {known[day]} of {points} readings"
+            kind = "with too few readings"
+            reason = cause("few_readings", "only {count} of {points} readings", count=known[day], points=points)
         else:
-            cause, reason = "with no readings", "no readings"
+            kind, reason = "with no readings", cause("no_readings", "no readings")
         left_out[np.datetime64(int(first + day), "D")] = reason
-        repairs.causes[cause] += 1
+        repairs.causes[kind] += 1
     if not kept.any():
         if "with conflicting readings" in repairs.causes:
             time = np.datetime64(int(np.concatenate([channel.conflicts for channel in built])[0]) * interval, "m")
-            raise InputError(f"it has different readings for the same time, first at {time}. {_CONFLICT_ADVICE}")
+            raise unusable(
+                "all_conflicts",
+                "it has different readings for the same time, first at {time}. If the rows are of several meters or "
+                "quantities, give --meter, --value or --sheet.",
+                time=time,
+            )
         date = np.datetime64(int(first + known.argmax()), "D")
-        raise InputError(f"no day can be judged; the fullest is {date}: {left_out[date]}. See --min-coverage.")
+        raise unusable(
+            "no_day",
+            "no day can be judged; the fullest is {date}: {why}. See --min-coverage.",
+            date=date,
+            why=left_out[date],
+        )
     if kept.sum() * points * len(built) > MAX_READINGS:
-        raise InputError(f"it has more than the limit of {MAX_READINGS:,} readings. Give fewer years or channels.")
+        raise unusable(
+            "too_long",
+            "it has more than the limit of {limit:,} readings. Give fewer years or channels.",
+            limit=MAX_READINGS,
+        )
 
     rows = np.where(kept, np.cumsum(kept) - 1, -1)  # days left out all land in a spare last row
     series = np.full((kept.sum() + 1, len(built), points), np.nan, np.float32)

@@ -8,10 +8,9 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gridlm._common import InputError
-from gridlm.datasets_scripts.cells import as_text, clean, distinct, is_text, looks_missing, looks_numeric
+from gridlm.datasets_scripts.cells import as_text, clean, distinct, filled, is_text, looks_missing, looks_numeric
 from gridlm.datasets_scripts.read_errors import AmbiguousError, NoReadingsError, listed
 from gridlm.datasets_scripts.read_options import ReadOptions
 from gridlm.datasets_scripts.tables import Table, combine_codes, joined_texts, named_column
@@ -54,6 +53,11 @@ class Layout:
         return tuple(name or "value" for name in names)
 
 
+def _some_texts(values: pa.Array) -> list[str]:
+    texts = (clean(as_text(value)) for value in values[:60].to_pylist())
+    return [text for text in texts if not looks_missing(text)]
+
+
 class _Sample:
     """The first rows of a table, on which its layout is judged."""
 
@@ -63,12 +67,9 @@ class _Sample:
         if not self.columns:
             raise NoReadingsError(f"{table.place} has no rows. Give a file of meter readings.")
         self.rows = len(self.columns[0])
-        self.distinct = cache(lambda column: distinct(self.columns[column]))
-
-    def texts(self, column: int) -> list[str]:
-        """Some of the column's distinct values."""
-        texts = (clean(as_text(value)) for value in self.distinct(column)[1][:60].to_pylist())
-        return [text for text in texts if not looks_missing(text)]
+        columns = self.columns  # these hold no reference to the sample, so that it is freed at once
+        self.distinct = encoded = cache(lambda column: distinct(columns[column]))
+        self.texts = cache(lambda column: _some_texts(encoded(column)[1]))
 
     def count(self, column: int) -> int:
         return len(self.distinct(column)[1])
@@ -95,8 +96,8 @@ def find_layout(table: Table, options: ReadOptions) -> Layout:
     meter = _meter_column(sample, free, options.meter, is_wide=bool(time.axes))
     multiplier = _multiplier_column(sample, free, options.multiplier)
     headings = [*meter, *([] if multiplier is None else [multiplier]), *(time.date if time.clock or time.axes else [])]
-    if (filled := _fill_down(sample, headings)) is not None:
-        sample = _Sample(filled)
+    if (completed := _fill_down(sample, headings)) is not None:
+        sample = _Sample(completed)
     table, free = sample.table, [column for column in free if column not in meter and column != multiplier]
 
     kind: list[int] = []
@@ -182,23 +183,17 @@ def _multiplier_column(sample: _Sample, free: list[int], chosen: str | None) -> 
     return found[0] if found else None
 
 
-def _filled(cells: pa.Array) -> np.ndarray:
-    codes, values = distinct(cells)
-    filled = pc.not_equal(pc.utf8_trim_whitespace(values), "") if is_text(values.type) else values.is_valid()
-    return filled.fill_null(False).to_numpy(zero_copy_only=False)[codes]
-
-
 def _fill_down(sample: _Sample, headings: list[int]) -> Table | None:
     """Repeat a meter or a date that is written only on the first of its rows, as merged cells are saved to CSV."""
-    filled = {column: _filled(sample.columns[column]) for column in headings}
-    sparse = [column for column in headings if filled[column][0] and filled[column].mean() <= 0.55]
+    is_filled = {column: filled(sample.columns[column]) for column in headings}
+    sparse = [column for column in headings if is_filled[column][0] and is_filled[column].mean() <= 0.55]
     if not sparse or not isinstance(sample.table.parquet, pa.Buffer):
         return None
     columns = sample.table.whole()
-    in_use = np.any([_filled(cells) for cells in columns if not pa.types.is_nested(cells.type)], axis=0)
+    in_use = np.any([filled(cells) for cells in columns if not pa.types.is_nested(cells.type)], axis=0)
     rows = np.arange(len(in_use))
     for column in sparse:
-        above = np.maximum.accumulate(np.where(_filled(columns[column]), rows, 0))
+        above = np.maximum.accumulate(np.where(filled(columns[column]), rows, 0))
         columns[column] = columns[column].take(np.where(in_use, above, rows))
     return sample.table.with_columns(sample.table.names, columns)
 
@@ -206,7 +201,7 @@ def _fill_down(sample: _Sample, headings: list[int]) -> Table | None:
 def _separating_columns(sample: _Sample, time: TimeColumns, meter: list[int], free: list[int]) -> list[int]:
     """The columns that tell apart rows of the same meter and time."""
     names = sample.table.names
-    dated = _filled(sample.columns[time.date[0]])
+    dated = filled(sample.columns[time.date[0]])
     numeric = [column for column in free if sample.is_numeric(column) and reading_rank(names[column]) is not None]
 
     def may_separate(column: int) -> bool:

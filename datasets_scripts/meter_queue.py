@@ -12,6 +12,9 @@ import pyarrow as pa
 
 GROUP_METERS = 16  # meters that are stored and fetched together, so that a spill has few pieces
 MEMORY_BYTES = 2**27
+SORTED_BYTES = (
+    2**25
+)  # readings are sorted into groups this many at a time, or a large fleet would make countless pieces
 
 
 def _by_key(readings: pa.RecordBatch, keys: np.ndarray) -> Iterator[tuple[int, pa.RecordBatch]]:
@@ -29,6 +32,7 @@ class MeterQueue(ExitStack):
 
     def __init__(self) -> None:
         super().__init__()
+        self._unsorted: list[pa.RecordBatch] = []
         self._held: dict[int, list[pa.RecordBatch]] = defaultdict(list)
         self._held_bytes: dict[int, int] = defaultdict(int)
         self._spilled: dict[int, list[tuple[int, int]]] = defaultdict(list)  # offset and size
@@ -36,10 +40,17 @@ class MeterQueue(ExitStack):
 
     def add(self, readings: pa.RecordBatch) -> None:
         """Take readings whose `meter` column numbers the meters in the order that they will be asked for."""
-        if not len(readings):
+        if len(readings):
+            self._unsorted.append(readings)
+        if sum(part.nbytes for part in self._unsorted) > SORTED_BYTES:
+            self._sort()
+
+    def _sort(self) -> None:
+        if not self._unsorted:
             return
-        if sum(self._held_bytes.values()) > MEMORY_BYTES:
+        if sum(self._held_bytes.values()) > MEMORY_BYTES - 2 * SORTED_BYTES:
             self._spill()
+        readings, self._unsorted = pa.concat_batches(self._unsorted), []
         bytes_each = readings.nbytes // len(readings)
         for group, part in _by_key(readings, readings["meter"].to_numpy() // GROUP_METERS):
             self._held[group].append(part)
@@ -59,6 +70,7 @@ class MeterQueue(ExitStack):
 
     def pop(self, group: int) -> dict[int, pa.RecordBatch]:
         """The readings of each meter of a group."""
+        self._sort()
         parts = []
         for offset, size in self._spilled.pop(group, []):
             assert self._file is not None

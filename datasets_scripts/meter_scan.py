@@ -1,6 +1,7 @@
 """The passes over one table: a survey of its meters and conventions, and then its readings."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import repeat
 
 import numpy as np
@@ -43,8 +44,17 @@ class _Oddities:
         return f"{counted(self.count, self.noun)} {self.fate} (first: {self.first})"
 
 
+@dataclass
+class Conventions:
+    """What the tables with one header show beyond doubt. It settles what one of them leaves open."""
+
+    orders: set[str] = field(default_factory=set)
+    sides: set[Side] = field(default_factory=set)
+    decimals: set[Decimal] = field(default_factory=set)
+
+
 class TableScan:
-    """Call `survey` and then `settle` before `readings`. Both take the scans of files with the same header."""
+    """Call `survey` and then `settle` before `readings`."""
 
     def __init__(self, layout: Layout, options: ReadOptions) -> None:
         self.layout, self.table, self._options = layout, layout.table, options
@@ -72,12 +82,17 @@ class TableScan:
                 values = distinct(cells)[1]
                 if not is_text(values.type) or iso_stamps(values) is None:
                     self._dates.add(map(as_text, values.to_pylist()))
-        self.possible_orders = self._dates.possible()
+        self._possible_orders = self._dates.possible()
 
-    def survey(self, alike: Sequence["TableScan"]) -> None:
+    def show(self, alike: Conventions) -> None:
+        """Add what is known so far."""
+        alike.orders.update(self._possible_orders if len(self._possible_orders) == 1 else ())
+        alike.sides.update(filter(None, [self._side]))
+        alike.decimals.update(filter(None, [self._marks.verdict()]))
+
+    def survey(self, alike: Conventions) -> None:
         layout, time = self.layout, self.layout.time
-        shown = (scan.possible_orders[0] for scan in alike if len(scan.possible_orders) == 1)
-        self._order = self._dates.settle(self._options.date_order, shown)
+        self._order = self._dates.settle(self._options.date_order, alike.orders)
         columns = [*time.columns, *layout.meter, *([] if layout.multiplier is None else [layout.multiplier])]
         if self._has_text or time.period or self.table.first_line > 1 or len(self._value_columns) > 1:
             columns += self._value_columns
@@ -88,7 +103,9 @@ class TableScan:
             self._side = self._side or times.side
             self._offsets |= set(pd.unique(times.offset[times.midnight != NONE]).tolist())
             stamps = times.midnight + times.minute
-            seen = np.union1d(seen, stamps[times.midnight != NONE])
+            seen = np.r_[seen, stamps[times.midnight != NONE]]
+            if len(seen):  # only the first and last days decide the span
+                seen = np.unique(seen[(seen < seen.min() + DAY) | (seen > seen.max() - DAY)])
             codes, names = self._row_meters(batch, len(times.codes))
             usable = (times.midnight != NONE)[times.codes]
             if layout.meter and UNNAMED in names:
@@ -147,23 +164,23 @@ class TableScan:
             lengths = pd.Series(ends[usable], times.midnight[times.codes][usable])
             self._day_lengths = pd.concat([self._day_lengths, lengths]).groupby(level=0).max()
 
-    def settle(self, alike: Sequence["TableScan"]) -> None:
+    def settle(self, alike: Conventions) -> None:
         """Decide the decimal mark and which side of its interval a stamp is on."""
         self._decimal = self._settle_decimal(alike)
         if self._side is None:
-            sides = {scan._side for scan in alike if scan._side and not scan._side_is_assumed}
+            sides = list(alike.sides)
             self._side_is_assumed = True
-            self._side = sides.pop() if len(sides) == 1 else "end" if _vote_for_end(*self.span) > 0 else "start"
+            self._side = sides[0] if len(sides) == 1 else "end" if _vote_for_end(*self.span) > 0 else "start"
 
-    def _settle_decimal(self, alike: Sequence["TableScan"]) -> Decimal:
+    def _settle_decimal(self, alike: Conventions) -> Decimal:
         marks = self._marks
         if verdict := marks.verdict() or self._options.decimal:
             return verdict
         if not marks.unclear:
             return "point"
         if not marks.shown.total():
-            if len(verdicts := {verdict for scan in alike if (verdict := scan._marks.verdict())}) == 1:
-                return verdicts.pop()
+            if len(alike.decimals) == 1:
+                return next(iter(alike.decimals))
             # Semicolons go with decimal commas, so there 1.234 beside 987 may well be a thousand.
             semicolons = self.table.separator == ";"
             if "comma" not in marks.unclear and not (semicolons and marks.whole_numbers):

@@ -13,6 +13,7 @@ from gridlm._common import InputError
 from gridlm.datasets_scripts.cells import looks_numeric
 from gridlm.datasets_scripts.day_axis import find_axes
 from gridlm.datasets_scripts.grids import Grid, from_rows
+from gridlm.datasets_scripts.packed_days import number_packed_days
 from gridlm.datasets_scripts.read_errors import NoReadingsError
 from gridlm.datasets_scripts.stamps import DAY, Stamp, parse_stamp
 from gridlm.datasets_scripts.tables import Table, from_grid, pack
@@ -43,6 +44,8 @@ def find_table(grid: Grid) -> Table:
     if header is None or 2 * fitness(header)[0] < len(used) or (header > body[0] and not fitness(header)[1]):
         return from_grid(grid, [""] * len(rows[0]), body[0], rows[: body[0]])
     names, first_row = _join_header_rows(rows, header, candidates)
+    body_cells = grid.cells.slice(first_row)
+    names = number_packed_days(names, lambda wanted: [{at: body_cells[at].combine_chunks() for at in wanted}])
     table = from_grid(grid, names, first_row, rows[:header])
     return _turn_days_into_rows(table, anchor)
 

@@ -10,6 +10,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -23,12 +24,13 @@ from gridlm.datasets_scripts.meter_days import BadMeter, MeterDays, Repairs, bui
 from gridlm.datasets_scripts.meter_files import list_files, name_meters, short_names
 from gridlm.datasets_scripts.meter_layout import find_layout
 from gridlm.datasets_scripts.meter_queue import GROUP_METERS, MeterQueue
-from gridlm.datasets_scripts.meter_scan import UNNAMED, TableScan
-from gridlm.datasets_scripts.meter_summary import Tally, some
+from gridlm.datasets_scripts.meter_scan import UNNAMED, Conventions, TableScan
+from gridlm.datasets_scripts.meter_summary import Account, account_of, some, summarise
 from gridlm.datasets_scripts.meter_tables import find_table
+from gridlm.datasets_scripts.packed_days import number_packed_days
 from gridlm.datasets_scripts.read_errors import AmbiguousError, NoReadingsError, counted, listed
 from gridlm.datasets_scripts.read_options import ReadOptions
-from gridlm.datasets_scripts.tables import from_frame, from_parquet, is_parquet
+from gridlm.datasets_scripts.tables import Table, from_frame, from_parquet, is_parquet
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -47,10 +49,10 @@ class MeterSource:
         self._options = options
         self._failed: dict[str, InputError] = {}  # files that count as one bad meter each
         self._passed_over: dict[str, InputError] = {}  # files and sheets that hold something else
-        self._tally = Tally()
+        self.accounts: dict[str, Account | None] = {}  # of the meters read so far; None if not usable
         if isinstance(source, pd.DataFrame):
             self._place, together = "the DataFrame", "meter"
-            scans = {TableScan(find_layout(from_frame(source, self._place), options), options): together}
+            scans = {self._scan_typed(from_frame(source, self._place)): together}
         else:
             paths = [Path(source)] if isinstance(source, str | os.PathLike) else [Path(path) for path in source]
             files = list_files(paths)
@@ -82,10 +84,14 @@ class MeterSource:
         except InputError as error:
             (self._passed_over if may_be_other and isinstance(error, NoReadingsError) else self._failed)[name] = error
 
+    def _scan_typed(self, table: Table) -> TableScan:
+        names = number_packed_days(table.names, lambda wanted: (batch for _, batch in table.scan(wanted)))
+        return TableScan(find_layout(replace(table, names=names), self._options), self._options)
+
     def _open_file(self, file: Path, name: str, is_alone: bool) -> dict[TableScan, str]:
         options = self._options
         if is_parquet(file):
-            return {TableScan(find_layout(from_parquet(file), options), options): name}
+            return {self._scan_typed(from_parquet(file)): name}
         grids = read_grids(file, options.sheet, options.encoding)
         scans, others = {}, {}
         for grid in grids:
@@ -103,16 +109,17 @@ class MeterSource:
 
     def _survey(self, scans: dict[TableScan, str]) -> list[TableScan]:
         """Tables with the same header are of one system, so what one shows about its dates holds for the others."""
-        alike = defaultdict(list)
+        shown: dict[tuple[str, ...], Conventions] = defaultdict(Conventions)
         for scan in scans:
-            alike[tuple(scan.table.names)].append(scan)
+            scan.show(shown[tuple(scan.table.names)])
         surveyed = []
         for scan, name in scans.items():
             with self._set_aside_on_error(name):
-                scan.survey(alike[tuple(scan.table.names)])
+                scan.survey(shown[tuple(scan.table.names)])
+                scan.show(shown[tuple(scan.table.names)])
                 surveyed.append(scan)
         for scan in surveyed:
-            scan.settle(alike[tuple(scan.table.names)])
+            scan.settle(shown[tuple(scan.table.names)])
             if len(scan.channels) != len(surveyed[0].channels):
                 raise InputError(
                     f"{scan.table.place} has the channels {listed(scan.channels)}, and {surveyed[0].table.place} has "
@@ -168,16 +175,20 @@ class MeterSource:
                 days = build_days(name, readings, self._scans[self._last[name][0]].channels, self._options, repairs)
             except InputError as error:
                 days = BadMeter(name, str(error))
-        self._tally.add(days, repairs)
+        self.accounts[name] = account_of(days, repairs) if isinstance(days, MeterDays) else None
         return days
 
-    def summary(self) -> str:
-        """One line that says what was understood. It reads the meters that have not been read yet, to count them."""
-        for _ in self.read([name for name in self.meters if name not in self._tally.seen]):
+    def summary(self, names: Sequence[str] | None = None) -> str:
+        """One line that says what was understood of the named meters, or of all. It reads those not read yet."""
+        names = self.meters if names is None else names
+        for _ in self.read([name for name in names if name not in self.accounts]):
             pass
-        parts = [some(list(dict.fromkeys(scan.describe() for scan in self._scans)), " | "), *self._tally.parts()]
+        parts = [some(list(dict.fromkeys(scan.describe() for scan in self._scans)), " | ")]
+        parts += summarise({name: self.accounts[name] for name in names})
+        if others := len(self.meters) - len(names):
+            parts.append(f"{counted(others, 'other meter')} not counted")
         several = len(self._scans) > 1
-        if several and (unnamed := [names[UNNAMED] for names in self._names if UNNAMED in names]):
+        if several and (unnamed := [own[UNNAMED] for own in self._names if UNNAMED in own]):
             parts.append(
                 f"{len(unnamed):,} files or sheets taken as {counted(len(set(unnamed)), 'meter')} (see --meter)"
             )

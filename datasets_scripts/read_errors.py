@@ -1,4 +1,4 @@
-"""The two kinds of bad input that a source of several files treats differently from a damaged file."""
+"""Kinds of bad input that the readers tell apart, and the pieces of their messages."""
 
 from collections.abc import Sequence
 
@@ -11,6 +11,27 @@ class AmbiguousError(InputError):
 
 class NoReadingsError(InputError):
     """A file or sheet is sound but holds something else, such as notes or labels."""
+
+
+class Cause(str):
+    """Why a day or a meter is not judged. It is the English text, and keeps what a report needs to translate it."""
+
+    key: str
+    facts: dict[str, object]
+
+    def __str__(self) -> str:
+        return self  # so that it survives as the message of an exception
+
+
+def cause(key: str, english: str, **facts: object) -> Cause:
+    text = Cause(english.format(**facts))
+    text.key, text.facts = key, facts
+    return text
+
+
+def unusable(key: str, english: str, **facts: object) -> InputError:
+    """The error that sets one meter aside."""
+    return InputError(cause(key, english, **facts))
 
 
 def listed(names: Sequence[str], most: int = 6) -> str:

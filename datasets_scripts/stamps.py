@@ -9,7 +9,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from gridlm._common import InputError
@@ -161,11 +160,22 @@ def iso_stamps(texts: pa.Array) -> pa.Array | None:
         return None
 
 
+def _sundays_within(days: np.ndarray, *spans: tuple[int, int]) -> np.ndarray:
+    """A span is its first and last date, each as month x 100 + day."""
+    dates = days.astype("datetime64[D]")
+    months = dates.astype("datetime64[M]")
+    when = (months.astype(int) % 12 + 1) * 100 + (dates - months).astype(int) + 1
+    return (days % 7 == 3) & np.any([(first <= when) & (when <= last) for first, last in spans], axis=0)
+
+
 def is_clock_change(days: np.ndarray) -> np.ndarray:
     """Which days are Sundays of the weeks when Europe, North America, Australia or New Zealand change their clocks."""
-    dates = pd.DatetimeIndex(days.astype("datetime64[D]"))
-    when = dates.month * 100 + dates.day
-    return np.asarray((dates.day_of_week == 6) & (((when >= 308) & (when <= 407)) | ((when >= 924) & (when <= 1107))))
+    return _sundays_within(days, (308, 407), (924, 1107))
+
+
+def clocks_go_forward(days: np.ndarray) -> np.ndarray:
+    """Which days have 23 hours in one of those places, by today's rules."""
+    return _sundays_within(days, (308, 314), (325, 331), (924, 1007))
 
 
 class DateOrder:

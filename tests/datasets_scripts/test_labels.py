@@ -1,3 +1,5 @@
+import random
+
 import pandas as pd
 import pytest
 
@@ -58,3 +60,25 @@ def test_meter_numbers_that_a_spreadsheet_changed_are_matched():
     assert matched["meter"].fillna("").tolist() == ["0012", "3301234567891", "x", ""]
     with pytest.raises(InputError, match="line 2: meter 12 could be any of"):
         match_meters(labels, ["0012", "012"])
+
+
+CHINESE = "正常 异常 停电 窃电 工作日 休息日 检修 是 峰 谷 冬季 A相 II类 瑕疵 負載 跳闸 1号线"
+WESTERN = "défaut été férié arrêt Störung Büro Größe Öl día año créé à mäßig € ação 20°C d’été «ok»"
+
+
+@pytest.mark.parametrize(
+    ("words", "encoding"),
+    [(CHINESE, "gbk"), (WESTERN, "cp1252"), (f"{CHINESE} {WESTERN}", "utf-8"), (f"{CHINESE} {WESTERN}", "utf-16")],
+    ids=["gbk", "cp1252", "utf-8", "utf-16"],
+)
+def test_a_few_words_are_not_garbled(tmp_path, words, encoding):
+    others = random.Random(0)
+    for word in words.split():
+        labels = [word, others.choice(["normal", word, others.choice(words.split())])]
+        text = f"date,label\r\n2016-02-03,{labels[0]}\r\n2016-02-04,{labels[1]}\r\n"
+        assert read(tmp_path, text, encoding)["label"].tolist() == labels
+
+
+def test_another_code_page_is_read_when_it_is_named(tmp_path):
+    (tmp_path / "labels.csv").write_text("date,label\n2016-02-03,авария\n", encoding="cp1251")
+    assert read_labels(tmp_path / "labels.csv", ReadOptions(encoding="cp1251"))["label"].tolist() == ["авария"]

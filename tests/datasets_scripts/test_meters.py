@@ -1,4 +1,5 @@
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -169,6 +170,7 @@ def test_days_of_92_and_100_points_keep_the_local_clock(tmp_path, day, missing, 
 def test_any_order_interval_and_batching_gives_the_same_fleet(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(tables, "BATCH_CELLS", 9000)
     monkeypatch.setattr(meter_queue, "MEMORY_BYTES", 10_000)
+    monkeypatch.setattr(meter_queue, "SORTED_BYTES", 10_000)
     rng = np.random.default_rng(seed)
     minutes = [1, 5, 10, 15, 20, 30, 60, 15][seed]
     load = rng.normal(1, 2, (20, 2, 1440 // minutes)).astype("float32")
@@ -256,3 +258,57 @@ def test_every_sample_export_gives_the_clean_values(data_dir):
     expected = pd.read_csv(data_dir / "exports/clean_wide.csv").iloc[:, 1:].to_numpy("float32")
     for path in set((data_dir / "exports").iterdir()) - {data_dir / "exports/labels.csv"}:
         np.testing.assert_array_equal(one(path)[0].series, expected, path.name)
+
+
+def packed(day, zone, ends=False):
+    """Three days under a header of 96 times, each row as long as its day. Also what the middle one should become."""
+    rows = []
+    for date in pd.date_range(pd.Timestamp(day) - pd.Timedelta(days=1), periods=3):
+        stamps = pd.date_range(f"{date:%F}", f"{date:%F} 23:45", freq="15min", tz=zone)
+        rows.append([f"{date:%F}", *(1.5 + (stamps.hour * 4 + stamps.minute // 15) % 7)])
+    expected = 1.5 + np.arange(96) % 7
+    expected[8 : 8 + max(0, 97 - len(rows[1]))] = np.nan
+    return [["date", *CLOCKS[ends : 96 + ends]], *rows], expected
+
+
+@pytest.mark.parametrize("ends", [False, True])
+@pytest.mark.parametrize("form", ["csv", "xlsx"])
+@pytest.mark.parametrize(
+    ("day", "zone"),
+    [("2016-03-27", "Europe/Berlin"), ("2016-10-30", "Europe/Berlin"), ("2021-10-03", "Australia/Sydney")],
+)
+def test_rows_of_92_and_100_packed_values_keep_the_local_clock(tmp_path, day, zone, form, ends):
+    rows, expected = packed(day, zone, ends)
+    path = save(tmp_path, "\n".join(",".join(map(str, row)) for row in rows))
+    if form == "xlsx":
+        pd.DataFrame(rows).to_excel(path := tmp_path / "m.xlsx", header=False, index=False, engine="xlsxwriter")
+    days, summary = one(path)
+    np.testing.assert_array_equal(days.series, [1.5 + np.arange(96) % 7, expected, 1.5 + np.arange(96) % 7])
+    assert "clocks taken to change" in summary
+
+
+def test_a_packed_row_is_read_alike_from_a_frame():
+    (header, *rows), expected = packed("2016-03-27", "Europe/Berlin")
+    np.testing.assert_array_equal(one(pd.DataFrame(rows, columns=header))[0].series[1], expected)
+
+
+def test_an_hour_more_or_less_on_another_day_is_no_clock_change(tmp_path):
+    (header, *rows), _ = packed("2016-03-20", "Europe/Berlin")
+    short = [header, rows[0], rows[1][:-4], rows[2]]
+    days, _ = one(save(tmp_path, "\n".join(",".join(map(str, row)) for row in short)))
+    assert np.flatnonzero(np.isnan(days.series[1])).tolist() == [92, 93, 94, 95]
+    with pytest.raises(InputError, match="line 2: there are more cells"):
+        one(save(tmp_path, "\n".join(",".join(map(str, row)) for row in [header, rows[0] + [1] * 4, *rows[1:]])))
+
+
+def test_an_old_excel_file():
+    """fixtures/meter.xls holds LOAD under a title, with a merged meter cell, real dates and real times to 24:00."""
+    days, _ = one(Path(__file__).parents[1] / "fixtures/meter.xls")
+    assert (days.meter, str(days.dates[0])) == ("0012", "2016-02-12")
+    np.testing.assert_allclose(days.series, LOAD, rtol=1e-5)
+
+
+def test_the_summary_of_some_meters_reads_no_others():
+    meters = open_meters(pd.DataFrame({"a": LOAD.ravel(), "b": LOAD.ravel()}, STARTS), ReadOptions(meter="columns"))
+    assert "1 meter, 3 days from 2016-02-12 to 2016-02-14; no day left out; 1 other meter" in meters.summary(["b"])
+    assert list(meters.accounts) == ["b"]
