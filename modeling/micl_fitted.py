@@ -12,7 +12,7 @@ from torch import Tensor
 from .class_prior import estimate_prior, with_prior
 from .micl_collator import MICLCollator
 from .modeling_micl import MICLForTimeSeriesClassification
-from .series import Batch, align, as_series, coarsen
+from .series import Batch, align, as_series, resample
 
 MAX_CLASSES = 50
 MAX_EXAMPLES = 4096
@@ -48,6 +48,7 @@ class FittedTask:
         self.pool = _representatives(as_series([] if unlabelled is None else unlabelled, "unlabelled"))
         self.prior = torch.full((len(self.classes),), 1 / len(self.classes), dtype=torch.float64)
         self.contexts: dict[int, Any] = {}
+        self.unlabelled_results: tuple[Tensor, Tensor] | None = None  # `assess` of them, if the prior needed that
 
     def _featurise(self, series: Batch, points: int, name: str) -> Tensor:
         if (channels := _channels(series[0])) != self.channels:
@@ -104,7 +105,9 @@ class FittedTask:
             if class_prior != "estimate":
                 raise ValueError(f"class_prior must be None, 'estimate' or each class's share, not {class_prior!r}.")
             if len(self.pool):
-                self.prior = estimate_prior(self.assess(unlabelled, name="unlabelled")[0])[0]
+                probabilities, novelty = self.assess(unlabelled, name="unlabelled")
+                self.prior = estimate_prior(probabilities)[0]
+                self.unlabelled_results = with_prior(probabilities, self.prior), novelty
         elif class_prior is not None:
             names = self.classes.tolist()
             shares = [class_prior.get(name, 0) for name in names] if isinstance(class_prior, Mapping) else class_prior
@@ -155,7 +158,7 @@ def _one_episode(value: Any, index: int, count: int) -> Any:
 def _at_length(series: np.ndarray, points: int) -> np.ndarray:
     if series.shape[-1] == points:
         return series
-    return (coarsen if series.shape[-1] > SAME_RESOLUTION * points else align)(series, points)
+    return (resample if series.shape[-1] > SAME_RESOLUTION * points else align)(series, points)
 
 
 def _channels(series: np.ndarray) -> int:

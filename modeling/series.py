@@ -118,15 +118,14 @@ def align(series: np.ndarray, points: int) -> np.ndarray:
     return aligned
 
 
-def coarsen(series: np.ndarray, points: int) -> np.ndarray:
-    """Average one series down to `points` intervals. One with no readings at all stays missing."""
-    edges = np.linspace(0, series.shape[-1], points + 1)
-
-    def totals(values: np.ndarray) -> np.ndarray:
-        return np.diff(np.interp(edges, np.arange(len(values) + 1), np.append(0, values.cumsum(dtype=float))))
-
+def resample(series: np.ndarray, points: int) -> np.ndarray:
+    """Average the last axis over `points` equal intervals, in fp64. One with no readings at all stays missing."""
+    length = series.shape[-1]
+    if length == points or np.isinf(series).any():  # `fill_gaps` refuses infinity, by its row number
+        return series
+    edges = np.linspace(0, length, points + 1)
+    cut = edges.astype(int).clip(max=length - 1)  # the reading that each edge lies in
     present = np.isfinite(series)
-    if np.isinf(series).any():
-        return series  # for `fill_gaps` to refuse, by its row number
-    sums, counts = (np.apply_along_axis(totals, -1, values) for values in (np.where(present, series, 0), present))
+    values = np.stack([np.where(present, series, 0), present], dtype=float)
+    sums, counts = np.diff(values.cumsum(-1)[..., cut] - values[..., cut] * (cut + 1 - edges))
     return sums / np.where(counts > 1e-6, counts, np.nan)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -15,13 +15,14 @@ from gridlm.datasets_scripts.meters import BadMeter, MeterSource, ReadOptions, S
 from gridlm.fleet.lessons import LabelBook, Labels, Teacher, select_meters
 from gridlm.fleet.processes import is_main_process, local_device, map_batches
 from gridlm.fleet.results import MeterResult, day_rows, meter_row, rank_meters
-from gridlm.fleet.run import BatchClassifier
-from gridlm.fleet.saved import FolderWriter, open_saved
 from gridlm.fleet.setup import Prior, count_meters, loading_model, new_classifier
 from gridlm.outputs import Place, check_outputs, paths_of
 from gridlm.report import Language
-from gridlm.report.days import DaysReport
 from gridlm.tables import open_table
+
+if TYPE_CHECKING:
+    from gridlm.fleet.saved import FolderWriter
+    from gridlm.report.days import DaysReport
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,15 @@ def classify_days(
     source = open_meters(meters, options)
     names = select_meters(source, only)
     unnamed = _is_named_after_file(meters, source)
+    book = LabelBook(labels, source, options).require_labels() if labels is not None else None
+    # These import torch, which bad input should not have to wait for.
+    from gridlm.fleet.run import BatchClassifier
+    from gridlm.fleet.saved import FolderWriter, open_saved
+    from gridlm.report.days import DaysReport
+
     teacher: Teacher
-    if labels is not None:
-        teacher = book = LabelBook(labels, source, options)
-        book.require_labels()
+    if book is not None:
+        teacher = book
         template = new_classifier(model, local_device(device), prior, book.classes)
     else:
         with loading_model(f"the model that {classifier} uses", device):
@@ -117,8 +123,8 @@ def _collect(
     source: MeterSource,
     teacher: Teacher,
     out: Path | None,
-    page: DaysReport | None,
-    folder: FolderWriter | None,
+    page: "DaysReport | None",
+    folder: "FolderWriter | None",
 ) -> Classification:
     kept: list[pd.DataFrame] = []
     counts: Counter[str] = Counter()
@@ -129,14 +135,15 @@ def _collect(
             add_rows(day_rows(batch))
             meter_rows += map(meter_row, batch)
             for result in batch:
+                if page is not None:
+                    page.add(result)
                 if isinstance(result, MeterResult):
                     counts.update(result.labels.tolist())
                     remarks += result.remarks
-                    if page is not None:
-                        page.add(result)
                     if folder is not None:
                         folder.add(result)
     if not counts:
         raise InputError(f"No meter could be classified. {meter_rows[0]['meter']}: {meter_rows[0]['problem']}")
     days = pd.concat(kept, ignore_index=True) if kept else None
-    return Classification(source.summary(), remarks, dict(counts.most_common()), rank_meters(meter_rows), days)
+    understood = source.summary([row["meter"] for row in meter_rows])
+    return Classification(understood, remarks, dict(counts.most_common()), rank_meters(meter_rows), days)

@@ -3,21 +3,22 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binomtest
 
 from gridlm._common import InputError
 from gridlm.datasets_scripts.meters import BadMeter, MeterDays, ReadOptions, Source, open_meters
-from gridlm.estimator import MICLClassifier
+from gridlm.fleet.examples import Example
 from gridlm.fleet.lessons import Basis, LabelBook, LabelError, Labels, Lesson, select_meters
 from gridlm.fleet.results import unlabelled_mask
 from gridlm.fleet.setup import Prior, count_meters, fit_lessons, new_classifier
-from gridlm.fleet.sharing import Example
 from gridlm.outputs import Place, check_outputs
 from gridlm.tables import write_table
+
+if TYPE_CHECKING:
+    from gridlm.estimator import MICLClassifier
 
 SUSPECT = 0.2  # a label looks wrong if, with all classes equally likely, the others give it less than this
 MOST_FOLDS = 100
@@ -43,6 +44,8 @@ class LabelCheck:
 
     def accuracy(self, basis: Basis = "own") -> tuple[float, float, float]:
         """The share of days on which the model agrees with the user, and its 95 % Wilson interval."""
+        from scipy.stats import binomtest
+
         days = self.days[self.days["basis"] == basis]
         test = binomtest(int((days["label"] == days["predicted"]).sum()), len(days))
         low, high = test.proportion_ci(method="wilson")
@@ -64,8 +67,7 @@ def evaluate_labels(
     """Leave each labelled day out in turn. If some meters rely on shared labels, leave each labelled meter out too."""
     check_outputs([meters, labels], [out])
     source = open_meters(meters, options)
-    book = LabelBook(labels, source, options)
-    book.require_labels()
+    book = LabelBook(labels, source, options).require_labels()
     names = [name for name in select_meters(source, only) if book.covers(name)]
     template = new_classifier(model, device, prior, book.classes)
     shared_trials = set() if all(map(book.covers, source.meters)) else set(names[:MOST_SHARED_TRIALS])
@@ -98,7 +100,7 @@ def evaluate_labels(
         )
     if out is not None:
         write_table(days_tested, out)
-    return LabelCheck(source.summary(), remarks, days_tested)
+    return LabelCheck(source.summary(names), remarks, days_tested)
 
 
 def _leave_days_out(own: Lesson) -> Iterator[Trial]:
@@ -109,7 +111,7 @@ def _leave_days_out(own: Lesson) -> Iterator[Trial]:
         yield Lesson("own", kept), ordered[fold::MOST_FOLDS]
 
 
-def _run(template: MICLClassifier, days: MeterDays, trials: Iterator[Trial]) -> Iterator[dict[str, Any]]:
+def _run(template: "MICLClassifier", days: MeterDays, trials: Iterator[Trial]) -> Iterator[dict[str, Any]]:
     fair = (
         (lesson, asked)
         for lesson, examples in trials

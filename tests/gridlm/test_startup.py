@@ -11,15 +11,15 @@ def python(program):
     return done.stdout
 
 
-def test_help_and_the_readers_do_not_wait_for_torch():
+def test_help_the_readers_and_bad_input_do_not_wait_for_torch():
     program = """
 import contextlib, sys
 import gridlm.cli
-for arguments in (["--help"], ["--version"], ["classify", "--help"]):
+for arguments in (["--help"], ["--version"], ["classify", "absent.csv", "--labels", "absent.csv"]):
     with contextlib.suppress(SystemExit):
         gridlm.cli.main(arguments)
-gridlm.read_days
-print(sorted({"torch", "transformers"} & set(sys.modules)))
+gridlm.read_days, gridlm.suggest_days, gridlm.evaluate_labels
+print(sorted({"sklearn", "torch", "transformers"} & set(sys.modules)))
 """
     assert python(program).endswith("\n[]\n")
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from gridlm.modeling.series import align, coarsen
+from gridlm.modeling.series import align, resample
 from gridlm.modeling.series_features import FEATURES, extract_features
 
 
@@ -38,8 +38,10 @@ def test_days_of_a_clock_change_keep_their_hours():
     assert np.isnan(align(np.ones((2, 21)), 24)).sum(1).tolist() == [3, 3]
 
 
-def test_coarsening_averages_what_is_there():
-    np.testing.assert_allclose(coarsen(np.array([1, 3, np.nan, 5, np.nan, np.nan]), 3), [2, 5, np.nan])
+def test_resampling_averages_what_is_there():
+    np.testing.assert_allclose(resample(np.array([1, 3, np.nan, 5, np.nan, np.nan]), 3), [2, 5, np.nan])
+    np.testing.assert_allclose(resample(np.array([[1.0, 2], [3, np.nan]]), 4), [[1, 1, 2, 2], [3, 3, np.nan, np.nan]])
+    np.testing.assert_allclose(resample(np.array([3.0, 6, 9]), 2), [4, 8])
 
 
 @pytest.mark.parametrize(

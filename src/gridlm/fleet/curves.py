@@ -5,6 +5,11 @@ import numpy as np
 NEIGHBOURS = 0.05  # a day is odd if even its nearest days, this share of all, are far from it
 
 
+def evenly_spaced(count: int, most: int) -> np.ndarray:
+    """The places of at most `most` of `count` days."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
 def usual_day(series: np.ndarray) -> np.ndarray:
     """The median of each time of day, over the days on which the meter read anything but zero."""
     live = series[np.nan_to_num(series).reshape(len(series), -1).any(axis=1)]
@@ -15,15 +20,6 @@ def usual_day(series: np.ndarray) -> np.ndarray:
     return np.nan_to_num(np.take_along_axis(ordered, middle, axis=0)[0])
 
 
-def resample(series: np.ndarray, points: int) -> np.ndarray:
-    """The same day at another interval: means when it gets coarser, repeats when it gets finer."""
-    starts = np.arange(points) * series.shape[-1] // points
-    present = np.isfinite(series)
-    totals = np.add.reduceat(np.where(present, series, 0), starts, axis=-1)
-    counts = np.add.reduceat(present.astype(series.dtype), starts, axis=-1)
-    return np.divide(totals, counts, out=np.full_like(totals, np.nan), where=counts > 0)
-
-
 def standardise(features: np.ndarray) -> np.ndarray:
     """Each of (days, features) as a distance from the meter's median, in units of its usual deviation."""
     centred = features - np.median(features, axis=0)
@@ -32,6 +28,6 @@ def standardise(features: np.ndarray) -> np.ndarray:
 
 
 def oddness(distances: np.ndarray) -> np.ndarray:
-    """How far each day is from its neighbours, given (days, days) distances."""
-    neighbours = min(max(2, round(NEIGHBOURS * len(distances))), len(distances) - 1)
+    """How far each day is from its neighbours, given its distances to all days or to a sample of them."""
+    neighbours = min(max(2, round(NEIGHBOURS * distances.shape[1])), distances.shape[1] - 1)
     return np.partition(distances, neighbours, axis=1)[:, neighbours]

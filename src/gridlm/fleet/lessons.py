@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Literal, Protocol, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,12 @@ import pandas as pd
 from gridlm._common import InputError
 from gridlm.datasets_scripts.labels import match_meters, read_labels
 from gridlm.datasets_scripts.meters import MeterDays, MeterSource, ReadOptions
-from gridlm.datasets_scripts.read_errors import listed
-from gridlm.fleet.sharing import Example, SharedExamples, choose_shared, history_places
+from gridlm.datasets_scripts.read_errors import listed, unusable
+from gridlm.fleet.examples import Example, choose_shared, history_places
 
 if TYPE_CHECKING:
     from gridlm.estimator import MICLClassifier
+    from gridlm.fleet.sharing import SharedExamples
 
 Labels: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 Basis = Literal["own", "shared"]
@@ -56,7 +57,8 @@ def select_meters(source: MeterSource, only: Sequence[str]) -> list[str]:
     """The meters that a job is about, in the source's order."""
     if unknown := sorted(set(only) - set(source.meters)):
         raise InputError(f"--only {unknown[0]}: there is no such meter. The data holds {listed(source.meters)}.")
-    return [name for name in source.meters if not only or name in only]
+    wanted = set(only or source.meters)
+    return [name for name in source.meters if name in wanted]
 
 
 class LabelBook:
@@ -72,6 +74,8 @@ class LabelBook:
         self._unnamed = self.table[self.table["meter"].isna()]
         self._rows = self._named.groupby("meter").indices
         self._shared: SharedExamples | None = None
+        self._read: set[str] = set()  # the meters whose labelled days are in `_examples`
+        self._examples: dict[tuple[str, np.datetime64], Example] = {}
         for row in self._named[~self._named["meter"].isin(source.meters)].itertuples():
             raise LabelError(
                 f"{self.place}, line {row.line}: there is no meter {row.meter}. The data holds {listed(source.meters)}."
@@ -81,9 +85,10 @@ class LabelBook:
                 f"{self.place}: dates with no meter are taken as labelled on every meter without labels."
             )
 
-    def require_labels(self) -> None:
+    def require_labels(self) -> Self:
         if self.table.empty:
             raise LabelError(f"{self.place}: no day has a label. Fill in the label column for a few days.")
+        return self
 
     def covers(self, meter: str) -> bool:
         return meter in self._rows or not self._unnamed.empty
@@ -121,10 +126,10 @@ class LabelBook:
         if own.examples:
             return own
         if own.remarks and not self.shared():
-            raise InputError(f"none of its labelled days can be used. {own.remarks[0]}")
+            raise unusable("no_examples", "none of its labelled days can be used. {remark}", remark=own.remarks[0])
         return Lesson("shared", self.shared().restate(days), remarks=own.remarks)
 
-    def shared(self, without: str | None = None) -> SharedExamples:
+    def shared(self, without: str | None = None) -> "SharedExamples":
         """The examples that meters with no labels are judged by, or would be if one meter had no labels."""
         if without is not None:
             return self._gather(self._named[self._named["meter"] != without])
@@ -132,18 +137,18 @@ class LabelBook:
             self._shared = self._gather(self._named)
         return self._shared
 
-    def _gather(self, rows: pd.DataFrame) -> SharedExamples:
-        found: dict[tuple[str, np.datetime64], Example] = {}
-        read: set[str] = set()
+    def _gather(self, rows: pd.DataFrame) -> "SharedExamples":
+        from gridlm.fleet.sharing import SharedExamples
+
         while True:  # a chosen day may prove unusable, and then the next one takes its turn
+            rows = rows.loc[[key[0] not in self._read or key in self._examples for key in _keys(rows)]]
             chosen = choose_shared(rows)
-            if not (unread := set(chosen["meter"]) - read):
-                return SharedExamples([found[key] for key in _keys(chosen)])
+            if not (unread := set(chosen["meter"]) - self._read):
+                return SharedExamples([self._examples[key] for key in _keys(chosen)])
             for days in self._source.read([name for name in self._source.meters if name in unread]):
                 if isinstance(days, MeterDays):
-                    found |= {(example.meter, example.date): example for example in self.own(days).examples}
-            read |= unread
-            rows = rows.loc[[key[0] not in read or key in found for key in _keys(rows)]]
+                    self._examples |= {(example.meter, example.date): example for example in self.own(days).examples}
+            self._read |= unread
 
 
 def _keys(rows: pd.DataFrame) -> list[tuple[str, np.datetime64]]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from gridlm._common import InputError
 from gridlm.datasets_scripts.meters import BadMeter, MeterDays, MeterSource
@@ -53,12 +53,15 @@ def map_batches(
     mine = batches[state.process_index :: state.num_processes]
     meters = source.read([name for batch in mine for name in batch])
     for turn in range(-(-len(batches) // state.num_processes)):
-        outcome: list[Result | InputError]
-        try:
-            outcome = [work(list(islice(meters, len(mine[turn]))))] if turn < len(mine) else []
-        except InputError as error:  # all must learn of it, or the others would wait for this process
-            outcome = [error]
-        for result in gather_object(outcome):
-            if isinstance(result, InputError):
+        outcome: list[tuple[Result | InputError | OSError, dict[str, Any]]] = []
+        for batch in mine[turn : turn + 1]:
+            try:
+                result = work(list(islice(meters, len(batch))))
+                outcome = [(result, {name: source.accounts[name] for name in batch})]
+            except (InputError, OSError) as error:  # all must learn of it, or the others would wait for this process
+                outcome = [(error, {})]
+        for result, accounts in gather_object(outcome):
+            if isinstance(result, Exception):
                 raise result
+            source.accounts |= accounts  # or the summary would read those meters again
             yield result

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from gridlm.datasets_scripts.meters import BadMeter, MeterDays
+from gridlm.fleet.examples import Example
 from gridlm.fleet.label_names import fault_classes, normal_classes
 from gridlm.fleet.lessons import Basis, Lesson
-from gridlm.fleet.sharing import Example
 
 NOVEL = 0.9  # the novelty from which a day is flagged whatever its class
 RARE = 0.1

@@ -53,7 +53,9 @@ class BatchClassifier:
         results = []
         for (days, _), (lesson, series) in zip(pupils, tasks, strict=True):
             classifier = lesson.fitted or next(fitted)
-            if len(series):
+            if lesson.fitted is None and (known := classifier.task_.unlabelled_results) is not None:
+                probabilities, novelty = (tensor.numpy() for tensor in known)
+            elif len(series):
                 probabilities, novelty = classifier.assess(series)
             else:
                 probabilities, novelty = np.zeros((0, len(classifier.classes_))), np.zeros(0)

@@ -17,10 +17,12 @@ from safetensors.numpy import load_file, save
 
 from gridlm._common import InputError
 from gridlm.datasets_scripts.meters import MeterDays
+from gridlm.datasets_scripts.read_errors import unusable
 from gridlm.estimator import MICLClassifier
+from gridlm.fleet.examples import Example, choose_shared
 from gridlm.fleet.lessons import LabelError, Lesson
 from gridlm.fleet.results import MeterResult
-from gridlm.fleet.sharing import Example, SharedExamples, choose_shared
+from gridlm.fleet.sharing import SharedExamples
 
 FORMAT_VERSION = 1
 INDEX = "meters.json"
@@ -146,9 +148,13 @@ def _saved_lesson(lesson: Lesson, days: MeterDays, folder: Path) -> Lesson:
     # Energy per interval changes with the interval, so another one would make every day look abnormal.
     now = days.series.shape[1:]
     if then := next((example.series.shape for example in lesson.examples if example.series.shape != now), None):
-        raise InputError(
-            f"its days have {' x '.join(map(str, now))} readings, and those in {folder} have "
-            f"{' x '.join(map(str, then))}. Export the same interval and channels, or label days of the new file."
+        raise unusable(
+            "other_shape",
+            "its days have {now} readings, and those in {folder} have {then}. Export the same interval and channels, "
+            "or label days of the new file.",
+            now=" x ".join(map(str, now)),
+            folder=folder,
+            then=" x ".join(map(str, then)),
         )
     return lesson
 

@@ -1,19 +1,23 @@
-"""What the jobs on meters have in common: the classifier that they start from, its fitting, and a progress bar."""
+"""What the jobs on meters have in common: the classifier that they start from, its fitting, and a progress bar.
+
+The model's libraries take seconds to import, so a job imports them only once its input has been accepted.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
 from copy import copy
 from math import inf
-from typing import Literal, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 import numpy as np
-import torch
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from gridlm._common import InputError
-from gridlm.estimator import MICLClassifier, fit_many
 from gridlm.fleet.lessons import Lesson
+
+if TYPE_CHECKING:
+    from gridlm.estimator import MICLClassifier
 
 Prior = Literal["estimate", "equal"] | Mapping[str, float]
 Batch = TypeVar("Batch", bound=Sized)
@@ -22,6 +26,10 @@ Batch = TypeVar("Batch", bound=Sized)
 @contextmanager
 def loading_model(name: str, device: str | None) -> Iterator[None]:
     """Explain a device that is not there, or a model that does not load inside the block."""
+    import torch
+    from huggingface_hub.errors import StrictDataclassError
+    from safetensors import SafetensorError
+
     try:
         torch.empty(0, device=device)
     except (AssertionError, RuntimeError, ImportError):
@@ -33,14 +41,21 @@ def loading_model(name: str, device: str | None) -> Iterator[None]:
             f"Could not load {name}: {' '.join(str(error).split())} A model is a folder or a Hub id, and the first "
             "run needs the network to download its backbone."
         ) from error
+    except InputError:
+        raise
+    except (SafetensorError, ValueError, TypeError, RuntimeError, StrictDataclassError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"Could not load {name}: {cause} Check that it is a whole gridlm classifier.") from error
 
 
-def new_classifier(model: str | None, device: str | None, prior: Prior, classes: Sequence[str]) -> MICLClassifier:
+def new_classifier(model: str | None, device: str | None, prior: Prior, classes: Sequence[str]) -> "MICLClassifier":
     """An unfitted classifier, whose model is known to load."""
     if isinstance(prior, Mapping) and set(prior) != set(classes):
         raise InputError(f"--prior must give a share for each label and no other: {', '.join(classes)}.")
     if isinstance(prior, Mapping) and not all(0 < share < inf for share in prior.values()):
         raise InputError("--prior: every share must be a number above 0.")
+    from gridlm.estimator import MICLClassifier
+
     classifier = MICLClassifier(model=model, class_prior=None if prior == "equal" else prior, device=device)
     # A model that does not load is the job's fault. Found later, it would be blamed on every meter in turn.
     with loading_model(model or "the shipped model", device):
@@ -48,8 +63,10 @@ def new_classifier(model: str | None, device: str | None, prior: Prior, classes:
     return classifier
 
 
-def fit_lessons(template: MICLClassifier, tasks: Sequence[tuple[Lesson, np.ndarray]]) -> list[MICLClassifier]:
+def fit_lessons(template: "MICLClassifier", tasks: Sequence[tuple[Lesson, np.ndarray]]) -> list["MICLClassifier"]:
     """A fitted copy of `template` for each lesson and its unlabelled days."""
+    from gridlm.estimator import fit_many
+
     prior = template.class_prior
     if not isinstance(prior, Mapping):
         return fit_many(template, [(lesson.series, lesson.labels, unlabelled) for lesson, unlabelled in tasks])

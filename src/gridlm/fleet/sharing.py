@@ -1,50 +1,28 @@
-"""Labelled days, and how one meter's examples are restated for another meter.
+"""How one meter's examples are restated for another meter.
 
 Meters differ in shape as well as in size, so another meter's normal day, however scaled, is not this meter's. An
 example of an ordinary class is therefore replaced by the day that stands to this meter's history as the example
 stands to its own. An example of a fault has no such counterpart, and is only brought to this meter's size.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
-import pandas as pd
 from scipy.stats import rankdata
 from sklearn.metrics import euclidean_distances
 
-from gridlm._common import InputError
 from gridlm.datasets_scripts.meters import MeterDays
+from gridlm.datasets_scripts.read_errors import unusable
 from gridlm.estimator import MICLClassifier
-from gridlm.fleet.curves import oddness, resample, standardise, usual_day
+from gridlm.fleet.curves import oddness, standardise, usual_day
+from gridlm.fleet.examples import Example, history_places
 from gridlm.fleet.label_names import fault_classes, normal_classes
+from gridlm.modeling.series import resample
 
-SHARED_PER_CLASS = 8  # every meter is fitted to these, so their number sets the time of a fleet run
-SHORTEST_HISTORY, LONGEST_HISTORY = 7, 150
+SHORTEST_HISTORY = 7
 # Ranks of oddness within a meter, from 0 to 1: of a class's examples on average, and of a day that stands in.
 ORDINARY_CLASS, ORDINARY_DAY = 0.75, 0.9
-
-
-@dataclass(frozen=True)
-class Example:
-    """A labelled day."""
-
-    meter: str
-    date: np.datetime64
-    label: str
-    series: np.ndarray  # (points,) or (channels, points)
-    history: np.ndarray  # a sample of its meter's days
-
-
-def history_places(days: MeterDays) -> np.ndarray:
-    """Evenly spaced days that represent a meter."""
-    return np.linspace(0, len(days.dates) - 1, min(len(days.dates), LONGEST_HISTORY)).round().astype(int)
-
-
-def choose_shared(labels: pd.DataFrame) -> pd.DataFrame:
-    """The labelled days that stand for their classes on other meters, from as many meters as possible."""
-    turn = labels.groupby(["label", "meter"]).cumcount()
-    return labels.iloc[np.argsort(turn, kind="stable")].groupby("label").head(SHARED_PER_CLASS)
 
 
 def _standing(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -88,14 +66,21 @@ class SharedExamples:
             (example, row) for example, row in self._measured if example.series.shape[:-1] == history.shape[1:-1]
         ]
         if not fitting:
-            raise InputError("it has no labels, and no usable meter with its channels has any. Label some of its days.")
+            raise unusable(
+                "no_labels", "it has no labels, and no usable meter with its channels has any. Label some of its days."
+            )
         if len(history) < SHORTEST_HISTORY:
-            raise InputError(
-                f"it has no labels of its own, and other meters' labels need {SHORTEST_HISTORY} days of its history, "
-                f"not {len(history)}. Label some of its days, or give a longer period."
+            raise unusable(
+                "short_history",
+                "it has no labels of its own, and other meters' labels need {needed} days of its history, not {days}. "
+                "Label some of its days, or give a longer period.",
+                needed=SHORTEST_HISTORY,
+                days=len(history),
             )
         if not (size := _size(history)).any():
-            raise InputError("its usual day is zero throughout, so other meters' labels cannot be measured against it.")
+            raise unusable(
+                "idle", "its usual day is zero throughout, so other meters' labels cannot be measured against it."
+            )
         features, odd = _standing(history)
         # A day stands in twice only when every ordinary day has had its turn.
         turns = np.where(odd <= ORDINARY_DAY, 0, np.inf)
@@ -106,5 +91,6 @@ class SharedExamples:
                 turns[day] += 1
                 restated.append(Example(days.meter, days.dates[places[day]], example.label, history[day], history))
             else:
-                restated.append(replace(example, series=resample(example.series, history.shape[-1]) * size))
+                series = resample(example.series, history.shape[-1]).astype(history.dtype) * size
+                restated.append(replace(example, series=series))
         return restated

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gridlm.fleet.curves import resample
+from gridlm.modeling.series import resample
 
 HEIGHT = 200  # whole-number coordinates keep a fleet's page small
 MOST_POINTS = 288
@@ -60,7 +60,8 @@ def _path(heights: np.ndarray) -> str:
     """A line that breaks where readings are missing."""
     present = np.isfinite(heights)
     return "".join(
-        f"M{start + 0.5} {heights[start]:.0f}l0 0" + "".join(f" 1{rise:+.0f}" for rise in np.diff(heights[start:end]))
+        f"M{start + 0.5} {heights[start]:.0f}l0 0"
+        + "".join(map(" 1{:+}".format, np.diff(heights[start:end]).astype(int).tolist()))
         for start, end in _runs(present)
     )
 

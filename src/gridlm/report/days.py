@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gridlm.datasets_scripts.meters import BadMeter
 from gridlm.fleet.curves import usual_day
+from gridlm.fleet.examples import Example
 from gridlm.fleet.results import MeterResult
-from gridlm.fleet.sharing import Example
 from gridlm.report import Language, phrases, write_page
 from gridlm.report.charts import Line, Panel, Stretch, differing_hours, nearest, panels
 
@@ -44,9 +45,13 @@ class DaysReport:
     def __init__(self, classes: list[str], lang: Language) -> None:
         self._classes, self._say = classes, phrases(lang)
         self._kept: list[tuple[tuple[int, float], int, MeterResult]] = []
+        self._bad: list[BadMeter] = []
         self._seen = 0
 
-    def add(self, result: MeterResult) -> None:
+    def add(self, result: MeterResult | BadMeter) -> None:
+        if isinstance(result, BadMeter):
+            self._bad.append(result)
+            return
         self._seen += 1
         push = heapq.heappush if len(self._kept) < METERS_IN_DETAIL else heapq.heappushpop
         push(self._kept, (result.attention, -self._seen, result))
@@ -61,15 +66,14 @@ class DaysReport:
             for labels, palette in ((calm, CALM_COLOURS), (warm, WARM_COLOURS))
             for place, label in enumerate(labels)
         }
-        usable = ranking["problem"].isna()
         write_page(
             path,
             "days.html",
             self._say,
             styles=styles,
             colours=colours,
-            ranking=list(ranking[usable].itertuples()),
-            bad=list(ranking[~usable].itertuples()),
+            ranking=list(ranking[ranking["problem"].isna()].itertuples()),
+            bad=self._bad,
             anchors={result.meter: f"m{number}" for number, result in enumerate(results)},
             meters=(_meter_view(result, styles) for result in results),
         )

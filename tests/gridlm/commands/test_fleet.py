@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import gridlm
-from gridlm.fleet.curves import resample, usual_day
+from gridlm.fleet.curves import usual_day
+from gridlm.fleet.examples import SHARED_PER_CLASS, choose_shared
 from gridlm.fleet.processes import BATCH_METERS
-from gridlm.fleet.sharing import SHARED_PER_CLASS, choose_shared
 
 
 def by_meter(found):
@@ -108,11 +108,6 @@ def test_shared_examples_keep_every_class_and_come_from_many_meters():
 def test_usual_day_ignores_gaps_and_dead_days():
     days = np.array([[1, np.nan], [2, 5], [9, np.nan], [0, 0], [0, 0], [0, 0], [0, 0]])
     assert usual_day(days).tolist() == [2, 5]
-
-
-def test_resampling_averages_what_is_there():
-    np.testing.assert_array_equal(resample(np.array([1, 3, np.nan, 4, np.nan, np.nan]), 3), [2, 4, np.nan])
-    assert resample(np.array([1.0, 2.0]), 4).tolist() == [1, 1, 2, 2]
 
 
 def test_two_processes_write_what_one_does(run, office, labels_of, model):

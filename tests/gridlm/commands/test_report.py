@@ -1,3 +1,4 @@
+import ast
 import html
 import re
 import shutil
@@ -46,7 +47,33 @@ def test_both_languages_have_every_phrase():
     def placeholders(lang):
         return {key: sorted(re.findall(r"\{(\w+)[:}]", str(text))) for key, text in phrases(lang).items()}
 
-    assert placeholders("zh") == placeholders("en")
+    assert placeholders("zh") | {"causes": []} == placeholders("en") | {"causes": []}
+
+
+def test_every_cause_has_its_chinese():
+    files = [
+        path for package in (gridlm.fleet, gridlm.datasets_scripts) for path in Path(package.__path__[0]).glob("*.py")
+    ]
+    facts = {
+        call.args[0].value: {fact.arg for fact in call.keywords}
+        for path in files
+        for call in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(call, ast.Call) and getattr(call.func, "id", "") in ("cause", "unusable")
+        if isinstance(call.args[0], ast.Constant)
+    }
+    assert phrases("zh")["causes"].keys() == facts.keys()
+    assert all(set(re.findall(r"\{(\w+)", text)) <= facts[key] for key, text in phrases("zh")["causes"].items())
+
+
+def test_a_chinese_report_gives_its_reasons_in_chinese(office, labels_of, model):
+    sparse = office("C").assign(kwh=lambda rows: rows["kwh"].where(rows.index % 24 < 3))
+    meters = pd.concat([office("A").drop(range(50, 60)), office("B", days=2), sparse])
+    gridlm.classify_days(meters, labels_of("A"), report="days.html", lang="zh", model=model)
+    page = Path("days.html").read_text(encoding="utf-8")
+    assert all(
+        text in page for text in ("应有 24 个读数，只有 14 个", "现只有 2 天", "2024-01-01：应有 24 个读数，只有 3 个")
+    )
+    assert "readings" not in page
 
 
 @pytest.mark.parametrize(("lang", "heading"), [("en", "Least certain days"), ("zh", "最不确定的日期")])
