@@ -11,7 +11,9 @@ from tqdm.auto import tqdm
 
 from gridlm._common import InputError
 from gridlm.datasets_scripts.episodes import Episodes, EpisodeSettings
+from gridlm.datasets_scripts.meter_files import list_files
 from gridlm.datasets_scripts.meters import BadMeter, open_meters
+from gridlm.datasets_scripts.read_errors import NoReadingsError
 from gridlm.datasets_scripts.tasks import MIN_METER_DAYS, Meter, Task, TaskMaker, tasks_from_dataset
 from gridlm.trainers.meta_trainer import MetaTrainingArguments
 
@@ -52,17 +54,24 @@ class DataArguments:
 def read_meters(paths: Sequence[str]) -> dict[str, Meter]:
     """Each file is read on its own, since sources differ in layout. A channel counts as a meter."""
     meters = {}
-    for path in map(Path, paths):
-        for file in sorted(path.iterdir()) if path.is_dir() else [path]:
-            for days in open_meters(file).read():
-                if isinstance(days, BadMeter):
-                    tqdm.write(f"Left out meter {days.meter} of {file}: {days.reason}")
-                    continue
-                channels = days.series.reshape(len(days.dates), len(days.channels), days.series.shape[-1])
-                for index, channel in enumerate(days.channels):
-                    meter = Meter.from_days(days.dates, channels[:, index])
-                    if len(meter.series) >= MIN_METER_DAYS:
-                        meters[f"{file.name}/{days.meter}/{channel}"] = meter
+    for file, is_named in (list_files(list(map(Path, paths))) if paths else {}).items():
+        try:
+            source = open_meters(file)
+        except NoReadingsError:
+            if is_named:
+                raise
+            tqdm.write(f"Passed over {file}, which holds no readings.")
+            continue
+        for days in source.read():
+            if isinstance(days, BadMeter):
+                tqdm.write(f"Left out meter {days.meter} of {file}: {days.reason}")
+                continue
+            channels = days.series.reshape(len(days.dates), len(days.channels), days.series.shape[-1])
+            for index, channel in enumerate(days.channels):
+                meter, name = Meter.from_days(days.dates, channels[:, index]), f"{days.meter}/{channel}"
+                if len(meter.series) >= MIN_METER_DAYS:
+                    # Files in different folders may share a name.
+                    meters[f"{file if f'{file.name}/{name}' in meters else file.name}/{name}"] = meter
     if paths and not meters:
         raise InputError(f"No meter in {', '.join(paths)} has {MIN_METER_DAYS} complete days to train on.")
     return meters
