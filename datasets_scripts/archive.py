@@ -1,9 +1,12 @@
 """Walks an archive of reports, reads each file by what it holds, and names what cannot be read."""
 
+import errno
+import hashlib
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,15 +40,24 @@ class Document:
     paragraphs: list[Paragraph]
     fields: dict[str, str] = field(default_factory=dict)  # what its row says of it
 
+    @cached_property
+    def id(self) -> str:
+        return self.fields.get("id") or digest(*(paragraph.text for paragraph in self.paragraphs))
+
+
+def digest(*texts: str) -> str:
+    """An id for some text. It starts with a letter, since a spreadsheet would take 12345e678901 for a number."""
+    return "c" + hashlib.sha256("".join("\0".join(texts).split()).encode(errors="replace")).hexdigest()[:11]
+
 
 def list_files(sources: Sequence[Path]) -> list[Path]:
     """The files named and those in the folders named, each once, without hidden files and Word's lock files."""
-    files: dict[Path, Path] = {}
+    files: dict[str, Path] = {}
     for source in sources:
         if not source.exists():
             raise InputError(f"{source} does not exist. Check the path.")
         for path in _walk(source) if source.is_dir() else [source]:
-            files.setdefault(path.resolve(), path)
+            files.setdefault(os.path.realpath(path), path)
     return list(files.values())
 
 
@@ -77,7 +89,10 @@ def _from_row(row: Row) -> Document | Row | Skipped:
     if row.fields.get(FAULT) and STRATEGY in row.fields:
         return row
     if row.fields.get("text"):
-        return Document(row.place, text_paragraphs(row.fields["text"]), row.fields)
+        try:
+            return Document(row.place, text_paragraphs(row.fields["text"]), row.fields)
+        except InputError as error:
+            return Skipped(row.place, str(error))
     if FAULT in row.fields and STRATEGY in row.fields:
         return Skipped(row.place, "its fault is empty")
     others = f"; not understood: {listed(row.unread)}" if row.unread else ""
@@ -118,5 +133,7 @@ def read_archive(files: Iterable[Path], encoding: str | None = None) -> Iterator
                 yield from _read_file(path, Path(scratch), encoding)
             except InputError as error:
                 yield Skipped(str(path), str(error).removeprefix(str(path)).lstrip(":, "))
-            except PermissionError as error:
-                yield Skipped(str(path), f"cannot be opened: {error.strerror}")
+            except OSError as error:
+                if error.errno in (errno.ENOSPC, errno.EDQUOT):  # of the scratch folder, so no fault of this file
+                    raise
+                yield Skipped(str(path), f"cannot be read: {error.strerror}")

@@ -3,36 +3,14 @@
 import re
 import unicodedata
 from contextlib import suppress
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 from gridlm.datasets_scripts.stamps import NONE, parse_stamp
 
 LINE, OTHER = "transmission line", "other"
 VOLTAGE_CLASSES = (
-    0.4,
-    3,
-    6,
-    10,
-    11,
-    20,
-    22,
-    33,
-    35,
-    66,
-    110,
-    132,
-    220,
-    230,
-    275,
-    330,
-    400,
-    500,
-    660,
-    750,
-    800,
-    1000,
-    1100,
-)
+    0.38, 0.4, 3, 6, 10, 11, 20, 22, 33, 35, 66, 110, 132, 220, 230, 275, 330, 400, 500, 660, 750, 800, 1000, 1100,
+)  # fmt: skip
 
 _EQUIPMENT = {
     "instrument transformer": r"(?:电[流压])?互感器|(?<![A-Z])(?:TA|TV|CT|PT|CVT)(?![A-Z])"
@@ -51,7 +29,9 @@ _EQUIPMENT = {
 KINDS = list(_EQUIPMENT)
 _MENTION = re.compile("|".join(f"({names})" for names in _EQUIPMENT.values()))
 _VOLTAGE = re.compile(
-    r"(?<![\d.])(\d{1,4}(?:\.\d)?) ?(?:kv(?!a)|千伏(?!安))([^\d,。]{0,4}?(?:站|substation))?", re.IGNORECASE
+    r"(?<![\d.])((?:\d{1,4}(?:\.\d\d?)?/){0,2}\d{1,4}(?:\.\d\d?)?) ?(?:kv(?!a)|千伏(?!安))"
+    r"(?:([^\d,。]{0,4}?(?:站|变电所|substation))|( ?(?:#?\d\d?[号#]?)?主变))?",
+    re.IGNORECASE,
 )
 _DATE = re.compile(
     r"(?<!\d)((?:19|20)\d\d) ?(?:年(?: ?(\d\d?) ?月(?: ?(\d\d?) ?[日号])?)?|([-/.])(\d\d?)\4(\d\d?)(?!\d))"
@@ -72,11 +52,31 @@ def find_equipment(title: str, fault: str = "") -> tuple[str, str]:
     return OTHER, ""
 
 
-def find_voltage(*texts: str) -> float | None:
-    """The first voltage class named, in kV. The station's counts only if the equipment has none."""
-    found = _VOLTAGE.findall(unicodedata.normalize("NFKC", "。".join(texts)))
-    classes = [(bool(station), float(number)) for number, station in found if float(number) in VOLTAGE_CLASSES]
-    return min(classes, key=lambda each: each[0])[1] if classes else None
+def find_voltage(*texts: str, main_transformer: bool = False) -> float | None:
+    """The first voltage class named, in kV. The station's counts only if the equipment has none.
+
+    A `main_transformer` has the highest class named, unless one stands before it. The others are those of its sides.
+    """
+    named = []
+    for numbers, station, transformer in _VOLTAGE.findall(unicodedata.normalize("NFKC", "。".join(texts))):
+        voltage = max(map(float, numbers.split("/")))  # 110/35/10kV, or a cable's 26/35kV
+        if voltage in VOLTAGE_CLASSES:
+            rank = (0 if transformer else 1 / voltage) if main_transformer else bool(station)
+            named.append((rank, voltage))
+    return min(named, key=lambda each: each[0])[1] if named else None
+
+
+def stated_voltage(cell: str) -> float | None:
+    """A cell that holds a voltage, in kV, whether or not it is a usual class."""
+    text = "".join(unicodedata.normalize("NFKC", cell).lower().split())
+    found = re.fullmatch(r"(\d{1,7}(?:[.,]\d+)?(?:e[-+]?\d\d?)?)(kv|千伏|v|伏)?", text)
+    if not found:
+        return find_voltage(cell)
+    number = float(found[1].replace(",", "."))
+    if re.fullmatch(r"1[.,][01]00|[1-9]\d*,\d{3}", found[1]):  # 1.000 kV is a thousand, and 10.000 kV ten
+        number = round(1000 * number)
+    in_volts = found[2] in ("v", "伏") or (not found[2] and number > VOLTAGE_CLASSES[-1])
+    return number / 1000 if in_volts else number
 
 
 def find_date(text: str) -> str:
@@ -91,9 +91,13 @@ def find_date(text: str) -> str:
 
 
 def stated_date(cell: str) -> str:
-    """A cell that holds one date, as 2013-04-07. Nothing if it holds none, or may be read in two ways."""
+    """A cell that holds one date, as 2013-04-07, 2013-04 or 2013. Nothing if it may be read in two ways."""
     if re.fullmatch(r"[2-5]\d{4}(\.\d+)?", cell):  # a spreadsheet's count of days
         return (date(1899, 12, 30) + timedelta(int(cell[:5]))).isoformat()
+    if re.fullmatch(r"\d{4}(-\d\d)?", cell):
+        return cell
+    with suppress(ValueError):  # what Excel makes of 2021-03 in a CSV file
+        return datetime.strptime(cell, "%b-%y").strftime("%Y-%m")
     stamp = parse_stamp(cell)
     days = {stamp.dmy, stamp.mdy, stamp.ymd} - {NONE}
     return (date(1970, 1, 1) + timedelta(days.pop())).isoformat() if len(days) == 1 else ""

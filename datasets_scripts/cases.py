@@ -1,14 +1,21 @@
 """Cases: which incidents are ones, and how an incident or a row becomes one."""
 
-import hashlib
 import re
 from collections.abc import Sequence
 from typing import Any
 
 from datasets import Dataset, Features, Value
 
-from gridlm.datasets_scripts.archive import Document, Skipped
-from gridlm.datasets_scripts.case_attributes import KINDS, OTHER, find_date, find_equipment, find_voltage, stated_date
+from gridlm.datasets_scripts.archive import Document, Skipped, digest
+from gridlm.datasets_scripts.case_attributes import (
+    KINDS,
+    OTHER,
+    find_date,
+    find_equipment,
+    find_voltage,
+    stated_date,
+    stated_voltage,
+)
 from gridlm.datasets_scripts.cue_words import OPENING, cue_counts, reads_as_a_report, tells_of_an_event
 from gridlm.datasets_scripts.incidents import Incident, find_incidents
 from gridlm.datasets_scripts.paragraphs import Break
@@ -22,9 +29,8 @@ FIELDS = (
 )
 FEW_PARTS = 3
 NO_REPORT = "no case report: it tells of no particular fault and its remedy"
-_POSSIBLE_CAUSES = re.compile(
-    "^(?:可能的?(?:故障)?原因|处理原则)[:：]", re.MULTILINE
-)  # the labels of a troubleshooting guide
+# The labels of a troubleshooting guide.
+_POSSIBLE_CAUSES = re.compile("^(?:可能的?(?:故障)?原因|处理原则)[:：]", re.MULTILINE)
 
 
 def is_headed(incident: Incident) -> bool:
@@ -80,10 +86,6 @@ def incident_fields(incident: Incident, guesses: Sequence[str]) -> dict[str, str
     return fields | {"title": incident.title, "text": incident.text}
 
 
-def _digest(*texts: str) -> str:
-    return hashlib.sha256("".join("\0".join(texts).split()).encode(errors="replace")).hexdigest()[:12]
-
-
 def make_case(fields: dict[str, str]) -> Case:
     """Complete the fields that a report or a row gave. An id made here depends on the text alone, so it lasts."""
     case: Case = {name: fields.get(name, "").encode(errors="replace").decode() for name in FIELDS}
@@ -96,17 +98,12 @@ def make_case(fields: dict[str, str]) -> Case:
         if kind and not stated[1]:
             case["equipment"] = OTHER
         case["equipment_name"] = name or kind or word
-    is_number = re.fullmatch(r"\d+(\.\d+)?", voltage)
-    case["voltage_kv"] = float(voltage) if is_number else find_voltage(voltage) or find_voltage(name, title, fault)
-    if not re.fullmatch(r"\d{4}(-\d\d)?", case["date"]):
-        case["date"] = stated_date(case["date"]) or find_date(case["date"]) or case["date"] or find_date(fault)
-    case["id"] = case["id"] or _digest(case["text"] or fault, "" if case["text"] else case[STRATEGY])
+    is_main = case["equipment"] == "transformer" and "主变" in (name + title or fault)
+    case["voltage_kv"] = stated_voltage(voltage) or find_voltage(name, title, fault, main_transformer=is_main)
+    case["date"] = stated_date(case["date"]) or find_date(case["date"]) or case["date"] or find_date(fault)
+    case["id"] = case["id"] or digest(case["text"] or fault, "" if case["text"] else case[STRATEGY])
     case["report"] = case["report"] or case["id"]
     return case
-
-
-def report_id(document: Document) -> str:
-    return document.fields.get("id") or _digest(*(paragraph.text for paragraph in document.paragraphs))
 
 
 def as_dataset(cases: Sequence[Case]) -> Dataset:

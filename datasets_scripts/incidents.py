@@ -10,6 +10,7 @@ from gridlm.datasets_scripts.paragraphs import Break, Paragraph, split_sentences
 from gridlm.datasets_scripts.report_words import CAUSE, FAULT, FINDINGS, INSTRUCTION, MIXED, STRATEGY, TROUBLE
 
 TITLE_REACH = 8  # lines between a title and the first heading, such as the equipment's type and model
+DEEPEST = 20  # levels of headings; a repeated number would otherwise nest without end
 
 _PARTICULAR = re.compile(r"[^，。：:]{1,10}[：:][^。]{1,60}")  # such as 设备型号：SZ11-31500/66
 _DATED_OPENING = re.compile(r"(?:\d{4}|[×xX ]+)年\d\d?月[^。]{0,30}某|On [^.]{3,16}\d{4}\b")
@@ -86,6 +87,7 @@ class _Outline:
         self.fault_style: str | None = None  # of the heading that opened this incident's fault
         self.last_item: dict[str, int] = {}  # the latest list item of each style under the open heading
         self.has_body = False
+        self.settled = 0  # passages of this incident that are known not to be particulars
 
     @property
     def current(self) -> Incident:
@@ -109,7 +111,7 @@ class _Outline:
     def _start_incident(self, carried: Sequence[Passage] = ()) -> None:
         self.incidents.append(Incident(passages=[Passage(passage.paragraph) for passage in carried]))
         self.sections = [section for section in self.sections if section.is_title]
-        self.fault_style, self.last_item, self.has_body = None, {}, False
+        self.fault_style, self.last_item, self.has_body, self.settled = None, {}, False, 0
 
     def _sibling(self, heading: Heading) -> int | None:
         """The depth of the open section that this heading follows at the same level."""
@@ -124,6 +126,9 @@ class _Outline:
             if heading.number > other.number or (heading.style == "1.1" and not section.is_title):
                 return depth
         return None
+
+    def _parents(self, heading: Heading) -> list[_Section]:
+        return self.sections[: self._sibling(heading)][:DEEPEST]
 
     def _continues_list(self, heading: Heading) -> bool:
         return heading.number is not None and self.last_item.get(heading.style, 0) == heading.number - 1
@@ -149,7 +154,7 @@ class _Outline:
         if self.has_body or self.current.roles:
             self._start_incident()
         if heading:
-            self.sections = [*self.sections[: self._sibling(heading)], _Section(heading, None, is_title=True)]
+            self.sections = [*self._parents(heading), _Section(heading, None, is_title=True)]
         title = _unnumbered(paragraph.text)
         if not self.current.title or TROUBLE.search(title):
             self.current.title = title
@@ -181,8 +186,12 @@ class _Outline:
             self.current.title = _unnumbered(carried[0].paragraph.text) if carried else ""
         elif not self.current.roles:  # what stands between the title and the first heading may be mere particulars
             passages = self.current.passages
-            passages[:] = [replace(each, body="") if _PARTICULAR.fullmatch(each.body) else each for each in passages]
-        self.sections = self.sections[: self._sibling(heading)]
+            passages[self.settled :] = [
+                replace(each, body="") if _PARTICULAR.fullmatch(each.body) else each
+                for each in passages[self.settled :]
+            ]
+            self.settled = len(passages)
+        self.sections = self._parents(heading)
         role = _nested_role(heading, self.role, FAULT in self.current.roles)
         self.sections.append(_Section(heading, role))
         self.last_item = {}

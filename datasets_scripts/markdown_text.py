@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from gridlm.datasets_scripts.paragraphs import Paragraph, table_paragraphs, tidy_paragraphs
+from gridlm.datasets_scripts.paragraphs import Paragraph, refuse_long_document, table_paragraphs, tidy_paragraphs
 
 # Read line by line: a Markdown parser would take 1. 故障情况 for a list and an indented paragraph for code.
-_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(?:[A-Za-z_-]+:.*\n(?:[ \t]+.*\n)*)+---[ \t]*\n")
+_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(?:[\w-]+:.*\n(?:[ \t].*\n|- .*\n)*)+---[ \t]*\n")
 _UNSEEN = re.compile(
-    r"<!--.{0,2000}?-->|!\[[^\]\n]{0,300}\]\([^)\n]*\)|</?(?:div|p|span|img|su[bp]|center)\b[^<>]*>", re.S
+    r"<!--.{0,2000}?-->|!\[[^\]\n]{0,300}\]\((?:[^()\n]|\([^()\n]*\))*+\)|</?(?:div|p|span|img|su[bp]|center)\b[^<>]*>",
+    re.S,
 )
 _MARKUP = re.compile(r"\*\*([^*]+)\*\*|\[([^\[\]]+)\]\([^()]*\)|\\([.#*_()\[\]~-])")
 _HEADING = re.compile(r"(#{1,6})(?:\s+|(?=[^\x00-\x7f]))(.*)")
@@ -35,5 +36,6 @@ def _blocks(text: str) -> Iterator[Paragraph]:
 
 def text_paragraphs(text: str) -> list[Paragraph]:
     """The paragraphs of a text, without front matter, comments, pictures and markup."""
+    refuse_long_document(text.count("\n"), len(text))
     text = _UNSEEN.sub("", _FRONT_MATTER.sub("", "\n".join(text.splitlines())))
     return tidy_paragraphs(_blocks(re.sub(r"&\w{2,6};|&#\w{2,6};", lambda entity: html.unescape(entity[0]), text)))

@@ -1,17 +1,23 @@
 """A document's lines, in any format, as clean paragraphs and sentences."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from itertools import pairwise
 
-from gridlm.datasets_scripts.cells import clean
+from gridlm._common import InputError
 from gridlm.datasets_scripts.headings import columns, could_be_title, leading_number, parse_heading, split_at_labels
-from gridlm.datasets_scripts.report_words import FAULT, standard_role
+from gridlm.datasets_scripts.report_words import FAULT, STRATEGY, standard_role
 
+MAX_LINES = 200_000
+MAX_CHARACTERS = 5_000_000
 FULL_LINE = 50  # columns; a line this wide that ends in no stop goes on in the next
 
+_INVISIBLE = re.compile(
+    r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ud800-\udfff\ufeff]"
+)
 _HAN = r"[\u3001-\u303f\u4e00-\u9fff，；：！？（）]"
 _PADDING = re.compile(rf"(?<={_HAN}) (?=[!-{{~])|(?<=[!-{{~]) (?={_HAN})|(?<=[，。；：]) ")
 _PAGE_MARK = re.compile(
@@ -42,6 +48,16 @@ class Paragraph:
     aside: bool = False  # a caption or a row of a table: part of the whole text, but of no field
 
 
+def refuse_long_document(lines: int = 0, characters: int = 0) -> None:
+    if lines > MAX_LINES or characters > MAX_CHARACTERS:
+        raise InputError(f"over the limit of {MAX_LINES:,} lines or {MAX_CHARACTERS:,} characters. Split it.")
+
+
+def visible(text: str) -> str:
+    """Text without the characters that print nothing. Line breaks and tabs stay."""
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).replace("\xa0", " ")
+
+
 def table_paragraphs(rows: Sequence[Sequence[str]]) -> Iterator[Paragraph]:
     """A table's text. Reports are often forms, with a heading in one cell and its text beside or below it."""
     header = [standard_role(cell) for cell in rows[0]] if rows else []
@@ -50,8 +66,11 @@ def table_paragraphs(rows: Sequence[Sequence[str]]) -> Iterator[Paragraph]:
         if not is_form:
             order = sorted(range(len(header)), key=lambda column: header[column] != FAULT)
             for row in rows[1:]:
-                for column in (column for column in order if column < len(row) and row[column].strip()):
-                    yield Paragraph(f"{rows[0][column]}：{row[column]}", aside=header[column] is None)
+                for column in order:
+                    cell = row[column].strip() if column < len(row) else ""
+                    # An empty strategy keeps its label, or the next row's would be taken for this fault's.
+                    if cell or header[column] == STRATEGY:
+                        yield Paragraph(f"{''.join(rows[0][column].split())}：{cell}", aside=header[column] is None)
             return
     for row in rows:
         cells = [cell for cell in row if cell.strip()]
@@ -66,7 +85,7 @@ def table_paragraphs(rows: Sequence[Sequence[str]]) -> Iterator[Paragraph]:
 
 
 def _tidy(text: str) -> str:
-    text = " ".join(clean(text).split())
+    text = " ".join(visible(text).split())
     start = number.length if (number := leading_number(text)) else 0
     return text[:start] + _PADDING.sub("", text[start:])
 
@@ -89,6 +108,8 @@ def _joined(lines: list[str]) -> str:
 
 def tidy_paragraphs(blocks: Iterable[Paragraph], full_line: float = FULL_LINE) -> list[Paragraph]:
     """Drop page numbers, set captions aside, and mend sentences that a line end, a page or a figure broke."""
+    blocks = list(blocks)
+    refuse_long_document(len(blocks), sum(len(block.text) for block in blocks))
     groups: list[tuple[Paragraph, list[str]]] = []
     unfinished: list[str] | None = None
     for block in blocks:

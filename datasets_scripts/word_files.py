@@ -13,18 +13,25 @@ from pathlib import Path
 from typing import Any
 
 import docx
+from docx.exceptions import PythonDocxError
 from docx.opc.exceptions import OpcError
 from lxml import etree
 
 from gridlm._common import InputError
 from gridlm.datasets_scripts.headings import could_be_title
-from gridlm.datasets_scripts.paragraphs import Paragraph, table_paragraphs
+from gridlm.datasets_scripts.paragraphs import Paragraph, refuse_long_document, table_paragraphs
 
 MAX_UNPACKED_BYTES = 2**29
 MAX_XML_BYTES = 2**26
 CONVERSION_SECONDS = 120
 BOLD = 9  # the level of a short bold line, below every heading style
 
+_ATTACHMENT = re.compile(r"(?:^|/)(?:media|embeddings|fonts|Pictures)/")
+# What zipfile, lxml and python-docx raise on a file that is not what it claims to be.
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, etree.LxmlError, OpcError, PythonDocxError),
+    *(AttributeError, KeyError, RuntimeError, TypeError, ValueError),
+)
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _NAMESPACES = {"w": _W[1:-1], "mc": "http://schemas.openxmlformats.org/markup-compatibility/2006"}
 # python-docx's own `text` leaves out tracked insertions, content controls and text boxes.
@@ -64,31 +71,40 @@ def _blocks(parent: Any, styles: dict[str, str]) -> Iterator[Paragraph]:
             yield from _blocks(element, styles)
 
 
+def _check_archive(path: Path, place: Path) -> list[str]:
+    """The names of the parts of a zip file that unpacks to no more than the limits."""
+    with zipfile.ZipFile(path) as archive:
+        sizes = {member.filename: member.file_size for member in archive.infolist()}
+    markup = sum(size for name, size in sizes.items() if not _ATTACHMENT.search(name))
+    if sum(sizes.values()) > MAX_UNPACKED_BYTES or markup > MAX_XML_BYTES:
+        raise InputError(
+            f"{place} unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MiB, or of "
+            f"{MAX_XML_BYTES >> 20} MiB without its pictures. Split it."
+        )
+    return list(sizes)
+
+
 def read_docx(path: Path, place: Path) -> list[Paragraph]:
     """The body of a docx file, with tracked changes accepted. Messages call it `place`."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            sizes = {member.filename: member.file_size for member in archive.infolist()}
-        markup = sum(size for name, size in sizes.items() if name.endswith((".xml", ".rels")))
-        if sum(sizes.values()) > MAX_UNPACKED_BYTES or markup > MAX_XML_BYTES:
-            raise InputError(
-                f"{place} unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MiB, or of "
-                f"{MAX_XML_BYTES >> 20} MiB without its pictures. Split it."
-            )
+        parts = _check_archive(path, place)
         document = docx.Document(str(path))
+        refuse_long_document(lines=int(document.element.xpath("count(//w:p)")))
         styles = {style.style_id: (style.name or "").lower() for style in document.styles}
         blocks = list(_blocks(document.element.body, styles))
     except InputError:
         raise
-    except (zipfile.BadZipFile, zlib.error, OpcError, etree.LxmlError, KeyError, ValueError, RuntimeError, EOFError):
+    except _DAMAGE:
         raise InputError(f"{place} is damaged, or is no Word file. Open it and save it again as .docx.") from None
-    if not any(block.text.strip() for block in blocks) and any("/media/" in name for name in sizes):
+    if not any(block.text.strip() for block in blocks) and any("/media/" in name for name in parts):
         raise InputError(f"{place} holds pictures and no text, as a scan does. Run OCR on it first.")
     return blocks
 
 
 def read_old_word(path: Path, scratch: Path) -> list[Paragraph]:
     """Convert a .doc, .wps, .rtf or .odt file in `scratch`, which keeps LibreOffice's profile between files."""
+    with suppress(zipfile.BadZipFile):  # only .odt is a zip file
+        _check_archive(path, path)
     program = shutil.which("soffice") or shutil.which("libreoffice")
     if program is None:
         raise InputError(f"{path} needs LibreOffice, and soffice is not on the PATH. Install it, or save as .docx.")

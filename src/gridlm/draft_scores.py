@@ -11,13 +11,11 @@ from gridlm.datasets_scripts.case_rows import Row, read_rows
 from gridlm.datasets_scripts.read_errors import counted, listed
 from gridlm.datasets_scripts.report_words import FAULT, STRATEGY
 from gridlm.outputs import Place, check_outputs, write_result
-from gridlm.trainers.metrics.bertscore import BertScore
-from gridlm.trainers.metrics.perplexity import Perplexity
 from gridlm.trainers.metrics.rouge import Rouge
 from gridlm.trainers.metrics.ter import Ter
 
 METRICS = ("rouge", "ter", "bertscore")
-LONGEST_TEXT = 10_000  # characters; TER and BERTScore grow with the square of it
+LONGEST_TEXT = 10_000  # characters; BERTScore grows with the square of it
 
 
 @dataclass(frozen=True)
@@ -29,16 +27,22 @@ class DraftScores:
     remarks: list[str]
 
 
-def _read(path: Path) -> list[Row]:
-    rows = list(read_rows(path))
+def _read(path: Path, encoding: str | None) -> list[Row]:
+    rows = list(read_rows(path, encoding))
     for row in rows:
-        if row.problem or STRATEGY not in row.fields:
-            raise InputError(f"{row.place}: {row.problem or 'there is no strategy'}. Each row needs a strategy.")
+        if row.problem:
+            raise InputError(f"{row.place}: {row.problem}. Correct it, or export the file again.")
+        if STRATEGY not in row.fields:
+            raise InputError(f"{row.place}: there is no strategy. Name its column strategy or 处理措施.")
         if len(row.fields[STRATEGY]) > LONGEST_TEXT:
             raise InputError(f"{row.place}: the strategy is over the limit of {LONGEST_TEXT:,} characters. Shorten it.")
     if not rows:
         raise InputError(f"{path} has no rows.")
     return rows
+
+
+def _differ(draft: Row, reference: Row, field: str) -> bool:
+    return len({"".join(row.fields.get(field, "").split()) for row in (draft, reference)} - {""}) > 1
 
 
 def _paired(drafts: list[Row], references: list[Row]) -> list[tuple[Row, Row]]:
@@ -54,9 +58,9 @@ def _paired(drafts: list[Row], references: list[Row]) -> list[tuple[Row, Row]]:
             "Give one for each, in the same order."
         )
     for draft, reference in zip(drafts, references, strict=True):
-        faults = {"".join(row.fields.get(FAULT, "").split()) for row in (draft, reference)} - {""}
-        if len(faults) > 1:
-            raise InputError(f"{draft.place} and {reference.place} have different faults. Put both in the same order.")
+        for name in ("id", FAULT):
+            if _differ(draft, reference, name):
+                raise InputError(f"{draft.place} and {reference.place} have different {name}s. Put both in one order.")
     return list(zip(drafts, references, strict=True))
 
 
@@ -69,12 +73,13 @@ def evaluate_drafts(
     encoder: str | None = None,
     language_model: str | None = None,
     device: str | None = None,
+    encoding: str | None = None,
 ) -> DraftScores:
     """Compare the `strategy` of two files. `encoder` adds BERTScore, and `language_model` the drafts' perplexity."""
-    if unknown := [name for name in metrics if name not in METRICS]:
-        raise InputError(f"{listed(unknown)} is no metric. Choose among {', '.join(METRICS)}.")
+    if not set(metrics) <= set(METRICS) or not (metrics or encoder or language_model):
+        raise InputError(f"The metrics are {listed(list(metrics)) or 'none'}. Choose among {', '.join(METRICS)}.")
     check_outputs([drafts, references], tables=[out])
-    pairs = _paired(_read(Path(drafts)), _read(Path(references)))
+    pairs = _paired(_read(Path(drafts), encoding), _read(Path(references), encoding))
     if blank := [reference.place for _, reference in pairs if not reference.fields[STRATEGY]]:
         raise InputError(f"{blank[0]}: the reference is empty. Fill it in, or remove the row from both files.")
     texts = {
@@ -82,14 +87,20 @@ def evaluate_drafts(
         "references": [reference.fields[STRATEGY] for _, reference in pairs],
     }
     scores, remarks = {}, []
+    if odd := [draft.place for draft, reference in pairs if _differ(draft, reference, FAULT)]:
+        remarks.append(f"In {counted(len(odd), 'pair')} with one id, the faults differ. The first is {odd[0]}.")
     if empty := texts["predictions"].count(""):
         remarks.append(f"{counted(empty, 'empty draft')} scored as wrong.")
     if language_model is not None:  # models first, so that a wrong name is known at once
+        from gridlm.trainers.metrics.perplexity import Perplexity  # transformers' models take seconds to import
+
         found = Perplexity().compute(predictions=texts["predictions"], language_model=language_model, device=device)
         scores["perplexity"] = found["perplexity"]
         if found["unknown_tokens"]:
             remarks.append(f"{counted(found['unknown_tokens'], 'unknown token')} made the perplexity too low.")
     if "bertscore" in metrics or encoder is not None:
+        from gridlm.trainers.metrics.bertscore import BertScore
+
         scores |= BertScore().compute(**texts, encoder=encoder, device=device)
     for unit in ("character", "word") if "rouge" in metrics else ():
         scores |= {f"{unit}_{name}": value for name, value in Rouge().compute(**texts, unit=unit).items()}

@@ -1,10 +1,10 @@
 """From an archive of fault reports to one case for each incident."""
 
-from collections import Counter
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import pandas as pd
 from datasets import Dataset
@@ -21,7 +21,6 @@ from gridlm.datasets_scripts.cases import (
     incidents_of,
     is_headed,
     make_case,
-    report_id,
 )
 from gridlm.datasets_scripts.incidents import Incident
 from gridlm.datasets_scripts.read_errors import counted, listed
@@ -29,6 +28,8 @@ from gridlm.datasets_scripts.report_words import FAULT, ROLES, STRATEGY
 from gridlm.modeling.sentence_classifier import SentenceClassifier
 from gridlm.outputs import Place, check_outputs, is_untouched, paths_of, write_result
 from gridlm.trainers.sentence_training import FEWEST_TEACHERS, Method, as_report, choose_teachers, fit_classifier
+
+_Entry = Row | tuple[Document, int, Incident]  # a case to be: a row, or a document's incident and its number
 
 
 @dataclass(frozen=True)
@@ -40,39 +41,86 @@ class Extraction:
     remarks: list[str]
 
 
+class _Sorter(NamedTuple):
+    """What gives roles to text under no heading."""
+
+    classifier: SentenceClassifier
+    method: Method  # the one that the archive allowed
+    description: str
+
+
 def _input_files(sources: Sequence[Path], outputs: Sequence[Path]) -> list[Path]:
     """The files to read. What an earlier run wrote into one of the folders is no report."""
-    earlier = {path.resolve() for path in outputs if is_untouched(path)} - {path.resolve() for path in sources}
-    return [file for file in list_files(sources) if file.resolve() not in earlier]
+    earlier = {os.path.realpath(path) for path in outputs if is_untouched(path)} - set(map(os.path.realpath, sources))
+    return [file for file in list_files(sources) if os.path.realpath(file) not in earlier]
 
 
-def _train(incidents: Iterable[Incident], method: Method) -> tuple[SentenceClassifier, Method, str]:
-    """A classifier, the method that the archive allowed, and a description of it."""
+def _sift(items: Sequence[Document | Row | Skipped], all_reports: bool) -> tuple[list[_Entry], list[Skipped]]:
+    """The rows and incidents to make cases of. A row, which somebody may have corrected, outranks its report."""
+    seen = {"".join(item.fields.get("text", "").split()): item.place for item in items if isinstance(item, Row)}
+    entries: list[_Entry] = []
+    skipped: list[Skipped] = []
+    for item in items:
+        if isinstance(item, Skipped):
+            skipped.append(item)
+        elif isinstance(item, Row):
+            entries.append(item)
+        else:
+            incidents, others = incidents_of(item, all_reports)
+            skipped += others
+            for number, incident in enumerate(incidents, 1):
+                place = item.source if len(incidents) == 1 else f"{item.source}, case {number}"
+                if (first := seen.setdefault("".join(incident.text.split()), place)) == place:
+                    entries.append((item, number, incident))
+                else:
+                    skipped.append(Skipped(place, f"the same text as {first}"))
+    return entries, skipped
+
+
+def _train(incidents: Iterable[Incident], method: Method) -> _Sorter:
     if method != "cues" and (teachers := choose_teachers(filter(is_headed, incidents))):
-        return fit_classifier(teachers, method), method, f"the {method} classifier, from {len(teachers)} headed reports"
+        description = f"the {method} classifier, from {len(teachers)} headed reports"
+        return _Sorter(fit_classifier(teachers, method), method, description)
     why = "" if method == "cues" else f" (training needs {FEWEST_TEACHERS} reports with fault and strategy headings)"
-    return fit_classifier([], "cues"), "cues", f"cue words{why}"
+    return _Sorter(fit_classifier([], "cues"), "cues", f"cue words{why}")
 
 
-def _needs_classifier(incident: Incident) -> bool:
+def _needs_sorting(incident: Incident) -> bool:
     return any(sentence.role is None for sentence in incident.sentences())
 
 
-def _document_cases(
-    document: Document, incidents: Sequence[Incident], classifier: tuple[SentenceClassifier, Method] | None
-) -> list[Case]:
-    cases, report = [], report_id(document)
-    for number, incident in enumerate(incidents, 1):
-        guesses, makers = [], ["headings"] * bool(incident.roles)
-        if classifier and _needs_classifier(incident):
-            guesses = [ROLES[role] for role in classifier[0](as_report(incident))]
-            makers.append(classifier[1])
-        fields = incident_fields(incident, guesses)
-        if number == 1:  # a row's title, equipment and date are those of its first incident
-            fields |= {name: text for name, text in document.fields.items() if text and name not in (*ROLES, "text")}
-        names = {"id": report if number == 1 else f"{report}-{number}", "report": report}
-        cases.append(make_case({"source": document.source} | fields | names | {"labelled_by": "+".join(makers)}))
-    return cases
+def _case(entry: _Entry, sorter: _Sorter | None) -> Case:
+    if isinstance(entry, Row):
+        return make_case({"source": entry.place, "labelled_by": "columns"} | entry.fields)
+    document, number, incident = entry
+    guesses, makers = [], ["headings"] * bool(incident.roles)
+    if sorter and _needs_sorting(incident):
+        guesses = [ROLES[role] for role in sorter.classifier(as_report(incident))]
+        makers.append(sorter.method)
+    fields = incident_fields(incident, guesses)
+    if number == 1:  # a row's title, equipment and date are those of its first incident
+        fields |= {name: text for name, text in document.fields.items() if text and name not in (*ROLES, "text")}
+    names = {"id": document.id if number == 1 else f"{document.id}-{number}", "report": document.id}
+    return make_case({"source": document.source} | fields | names | {"labelled_by": "+".join(makers)})
+
+
+def _extract(items: Sequence[Document | Row | Skipped], method: Method, all_reports: bool) -> Extraction:
+    entries, skipped = _sift(items, all_reports)
+    remarks, sorter = [], None
+    incidents = [entry[2] for entry in entries if not isinstance(entry, Row)]
+    if count := sum(map(_needs_sorting, incidents)):
+        sorter = _train(incidents, method)
+        remarks.append(f"In {counted(count, 'case')}, unheaded text was sorted by {sorter.description}. Check it.")
+    cases = [_case(entry, sorter) for entry in entries]
+    skipped += [Skipped(case["source"], "describes no fault") for case in cases if not case[FAULT]]
+    cases = [case for case in cases if case[FAULT]]
+    if unread := {column: None for entry in entries if isinstance(entry, Row) for column in entry.unread}:
+        remarks.append(f"Columns that were not read: {listed(list(unread), most=30)}.")
+    if count := sum(not case[STRATEGY] for case in cases):
+        remarks.append(f"The strategy is empty in {counted(count, 'case')}.")
+    # A file's name may not be valid Unicode, as after unpacking a Windows archive.
+    skipped = [Skipped(*(text.encode(errors="replace").decode() for text in each)) for each in skipped]
+    return Extraction(as_dataset(cases), skipped, remarks)
 
 
 def extract_cases(
@@ -95,51 +143,14 @@ def extract_cases(
         raise InputError(f"classifier is {classifier!r}. Choose crf, rcnn or cues.")
     outputs = [Path(path) for path in (out, skipped_out) if path is not None]
     files = _input_files(paths_of(reports), outputs)
+    if not files:
+        raise InputError(f"There are no files to read in {listed(list(map(str, paths_of(reports))))}.")
     check_outputs(files, outputs)
     console = Console(stderr=True)
     shown = track(files, "Reading", console=console, transient=True, disable=not (progress and console.is_terminal))
-
-    entries: list[Row | tuple[Document, list[Incident]]] = []
-    skipped: list[Skipped] = []
-    first_seen: dict[str, str] = {}
-    for item in read_archive(shown, encoding):
-        if isinstance(item, Skipped):
-            skipped.append(item)
-        elif isinstance(item, Row):
-            entries.append(item)
-        else:
-            kept, left = incidents_of(item, all_reports)
-            text = "".join("".join(incident.text for incident in kept).split())
-            if kept and first_seen.setdefault(text, item.source) != item.source:
-                kept, left = [], [Skipped(item.source, f"the same text as {first_seen[text]}")]
-            entries.append((item, kept))
-            skipped += left
-
-    remarks, trained = [], None
-    incidents = [incident for entry in entries if not isinstance(entry, Row) for incident in entry[1]]
-    if guessed := sum(map(_needs_classifier, incidents)):
-        model, method, description = _train(incidents, classifier)
-        trained = model, method
-        remarks.append(f"In {counted(guessed, 'case')}, text under no heading was sorted by {description}. Check it.")
-    cases: list[Case] = []
-    unread: Counter[str] = Counter()
-    for entry in entries:
-        if isinstance(entry, Row):
-            cases.append(make_case({"source": entry.place, "labelled_by": "columns"} | entry.fields))
-            unread.update(entry.unread)
-        else:
-            cases += _document_cases(*entry, trained)
-    skipped += [Skipped(case["source"], "describes no fault") for case in cases if not case[FAULT]]
-    dataset = as_dataset([case for case in cases if case[FAULT]])
-    # A file's name may not be valid Unicode, as after unpacking a Windows archive.
-    skipped = [Skipped(*(text.encode(errors="replace").decode() for text in each)) for each in skipped]
-    if unread:
-        remarks.append(f"Columns that were not read: {listed(list(unread), most=30)}.")
-    if open_ended := sum(not case[STRATEGY] for case in cases if case[FAULT]):
-        remarks.append(f"The strategy is empty in {counted(open_ended, 'case')}.")
-
-    if out is not None and len(dataset):
-        write_result(dataset.to_pandas(), out)
+    found = _extract(list(read_archive(shown, encoding)), classifier, all_reports)
     if skipped_out is not None:
-        write_result(pd.DataFrame(skipped, columns=Skipped._fields), skipped_out)
-    return Extraction(dataset, skipped, remarks)
+        write_result(pd.DataFrame(found.skipped, columns=Skipped._fields), skipped_out)
+    if out is not None and len(found.cases):
+        write_result(found.cases.to_pandas(), out)
+    return found

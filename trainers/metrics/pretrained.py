@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 from transformers import AutoTokenizer
 from transformers.utils import logging
 
@@ -16,7 +17,7 @@ def load(loader: Any, name: str, device: str | None) -> tuple[Any, Any]:
     try:
         model = loader.from_pretrained(name, dtype=torch.float32, use_safetensors=True, trust_remote_code=False)
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, SafetensorError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"{name} cannot be loaded ({cause}). With no network, give a model's folder.") from None
     finally:

@@ -26,12 +26,20 @@ def score_drafts(
     encoder: str | None,
     language_model: str | None,
     device: str | None,
+    encoding: str | None = None,
 ) -> None:
     from gridlm.draft_scores import evaluate_drafts
 
     names = metrics.lower().replace(",", " ").split()
     found = evaluate_drafts(
-        drafts, references, out, metrics=names, encoder=encoder, language_model=language_model, device=device
+        drafts,
+        references,
+        out,
+        metrics=names,
+        encoder=encoder,
+        language_model=language_model,
+        device=device,
+        encoding=encoding,
     )
     say(f"{counted(found.count, 'draft')}. Lower is better for ter and perplexity, higher for the rest.")
     show_remarks(found.remarks)

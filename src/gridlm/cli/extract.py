@@ -19,7 +19,7 @@ def _show_skipped(skipped: Sequence[tuple[str, str]]) -> None:
     """Name every file. Its rows, pages or parts that share a reason share a line."""
     groups: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for source, reason in skipped:
-        file, *place = re.split(r"(?=, (?:line|row|item|page|part) \d)", source, maxsplit=1)
+        file, *place = re.split(r"(?=, (?:line|row|item|page|part|case) \d)", source, maxsplit=1)
         groups[file, reason] += place
     for (file, reason), places in groups.items():
         more = f" and {len(places) - PLACES_SHOWN:,} more" if len(places) > PLACES_SHOWN else ""

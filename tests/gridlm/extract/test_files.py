@@ -84,6 +84,13 @@ def test_a_table_of_cases_inside_a_document(cases_in):
     assert [(case["fault"], case["strategy"]) for case in cases] == [("风机不转", "更换电机"), ("油位低", "补油")]
 
 
+def test_a_fault_with_no_strategy_does_not_take_the_next_rows(cases_in):
+    cases = cases_in(
+        "| 故障现象 | 处理措施 |\n|--|--|\n| 风机不转 | |\n| 油位低 | 补油 |\n| 渗油 | 紧固 |\n| 异响 | 停运 |"
+    )
+    assert (cases[0]["fault"], cases[0]["strategy"]) == ("油位低", "补油")
+
+
 @pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
 def test_old_word_files(report, tmp_path):
     write_docx(report().lines, "a.docx")

@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 
 import gridlm
-from gridlm.datasets_scripts.case_attributes import find_date, find_equipment, find_voltage, stated_date
+from gridlm.datasets_scripts import incidents
+from gridlm.datasets_scripts.case_attributes import find_date, find_equipment, find_voltage, stated_date, stated_voltage
 from gridlm.datasets_scripts.headings import leading_number
+from gridlm.datasets_scripts.paragraphs import Paragraph
 from gridlm.modeling.sentence_classifier import UNKNOWN, Chains, Report
 
 STYLES = [
@@ -152,6 +154,30 @@ def test_voltage_and_date():
     assert find_date("2021年2月30日") == ""
     assert {stated_date(cell) for cell in ("19/03/2021", "3/19/2021", "44274", "19 Mar 2021")} == {"2021-03-19"}
     assert stated_date("01/02/2021") == ""
+    assert stated_date("Mar-21") == "2021-03"
+    assert [find_voltage(text) for text in ("110/35/10kV变压器", "26/35kV电缆")] == [110, 35]
+    cells = {"27.5 kV": 27.5, "0,4": 0.4, "380V": 0.38, "10000": 10, "1.000": 1000, "10.000": 10, "1.1E+02": 110}
+    assert {cell: stated_voltage(cell) for cell in cells} == cells
+
+
+@pytest.mark.parametrize(
+    ("fault", "voltage"),
+    [
+        ("某66kV变电站10kV线路短路，1号主变跳闸。", 66),
+        ("某220kV变电站66kV 1号主变跳闸。", 66),
+        ("某110kV变电站主变35kV侧套管渗油。", 110),
+        ("某110kV变电站10kV断路器拒动，主变跳闸。", 10),
+    ],
+)
+def test_a_main_transformer_is_not_classed_by_its_low_side(cases_in, fault, voltage):
+    assert cases_in(f"故障现象：{fault}\n处理措施：更换。")[0]["voltage_kv"] == voltage
+
+
+def test_a_repeated_heading_does_not_nest_without_end():
+    outline = incidents._Outline()
+    for _ in range(100):
+        outline.add(Paragraph("1. 套管原因分析"), "")
+    assert len(outline.sections) == incidents.DEEPEST + 1
 
 
 @pytest.mark.data

@@ -136,6 +136,9 @@ def test_command_pairs_rows_by_id(tmp_path, capsys):
         ([{"strategy": "甲"}] * 2, "2 drafts for 1 reference"),
         ([{"id": "b", "strategy": "甲"}], "Only one of the two files"),
         ([{"fault": "异响", "strategy": "甲"}], "different faults"),
+        ([{"strategy": {"text": "甲"}}], "its strategy is not text"),
+        ([{"strategy": "甲" * 10_001}], "over the limit"),
+        ([], "is empty"),
         ([{"answer": "甲"}], "line 1: there is no strategy"),
     ],
 )
