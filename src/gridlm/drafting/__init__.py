@@ -1,0 +1,1 @@
+"""Drafting maintenance strategies from a language model and past cases."""

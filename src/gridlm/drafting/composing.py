@@ -1,0 +1,82 @@
+"""From similar cases and the model's samples to the steps of one draft."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gridlm.drafting.consensus import Consensus
+from gridlm.drafting.grounding import foreign_details
+from gridlm.drafting.steps import Sample, Step, split_steps
+from gridlm.modeling.case_index import Match
+from gridlm.modeling.case_terms import split_terms
+from gridlm.modeling.domain_bag import count_entries
+
+# Chosen by cross-validation on training cases.
+CASES_QUOTED = 10
+SHARPNESS = 3.5  # a case's vote is its similarity to this power
+FAULT_VOTE = 0.25  # beside the cases' votes, which sum to 1
+MODEL_VOTE = 0.5
+GENERATED_TRUST = 0.9
+ANECDOTE_TRUST = 0.9  # of a quotation with its own case's numbers, dates or names
+BAG_ENTRIES = 40
+
+
+class Line(NamedTuple):
+    step: Step
+    match: Match | None  # the case that it is quoted from
+
+
+def quotable(matches: Sequence[Match]) -> list[Match]:
+    """The best cases that may be quoted, each with a strategy of its own."""
+    distinct: dict[str, Match] = {}
+    for match in matches:
+        if match.quotable and len(distinct) < CASES_QUOTED:
+            distinct.setdefault(match.case["strategy"], match)
+    return list(distinct.values())
+
+
+def _votes(matches: Sequence[Match]) -> np.ndarray:
+    votes = np.array([match.similarity for match in matches]) ** SHARPNESS
+    return votes / votes.sum()
+
+
+def bag_of(matches: Sequence[Match]) -> dict[str, float] | None:
+    """The entries that most of the similar cases' strategies use."""
+    shares: Counter[str] = Counter()
+    for match, vote in zip(matches, _votes(matches), strict=True):
+        if match.quotable:
+            shares.update(dict.fromkeys(count_entries([match.case["strategy"]]), float(vote)))  # type: ignore[arg-type]
+    return dict(shares.most_common(BAG_ENTRIES)) or None
+
+
+def grounded_steps(sample: Sample, fault: str) -> tuple[list[Step], int]:
+    """The sample's steps that may be shown, and how many may not."""
+    steps = split_steps(*sample)
+    kept = [step for step in steps if "\ufffd" not in step.text and not foreign_details(step.text, fault)]
+    return kept, len(steps) - len(kept)
+
+
+def _trust(line: Line, fault: str) -> float:
+    if line.match is None:
+        return GENERATED_TRUST
+    return ANECDOTE_TRUST if foreign_details(line.step.text, fault) else 1.0
+
+
+def compose(fault: str, matches: Sequence[Match], samples: Sequence[Sample]) -> list[Line]:
+    """The steps on which the cases, the samples and the fault's own words agree most, in their usual order."""
+    offered = [Line(step, match) for match in quotable(matches) for step in split_steps(match.case["strategy"])]
+    offered += [Line(step, None) for sample in samples for step in grounded_steps(sample, fault)[0]]
+    offered = [line for line in offered if not line.step.text.endswith((":", "："))]  # what it leads to may be left out
+    # Of equal steps the first counts, so what the model recites from a case is attributed to it.
+    lines = list({line.step.text: line for line in reversed(offered)}.values())[::-1]
+    voters = [*(match.case["strategy"] for match in matches), fault, *(sample.text for sample in samples)]
+    votes = np.array([*_votes(matches), FAULT_VOTE, *(MODEL_VOTE / len(samples) for _ in samples)])
+    heard = [index for index, text in enumerate(voters) if split_terms(text)]
+    if not lines:
+        return []
+    trust = np.array([_trust(line, fault) for line in lines])
+    sources = np.array([line.match.case["id"] if line.match else "" for line in lines])
+    consensus = Consensus([line.step.text for line in lines], [voters[index] for index in heard], votes[heard])
+    return sorted((lines[index] for index in consensus.choose(trust, sources)), key=lambda line: line.step.place)

@@ -1,0 +1,78 @@
+"""The Trainer of P2FT's stage 1: a causal language model on blocks of domain text."""
+
+import math
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from transformers import EarlyStoppingCallback, Trainer, TrainerCallback, TrainingArguments, default_data_collator
+
+from gridlm.trainers.meta_trainer import has_fast_bf16
+
+TIMED_STEPS = 3
+
+
+@dataclass
+class DomainTrainingArguments(TrainingArguments):
+    """`TrainingArguments` with defaults for a small archive. A batch counts blocks."""
+
+    output_dir: str | None = "runs/drafter"
+    num_train_epochs: float = 3
+    per_device_train_batch_size: int = 2
+    per_device_eval_batch_size: int = 2
+    learning_rate: float = 2e-4
+    weight_decay: float = 0.01
+    warmup_steps: float = 0.05
+    eval_strategy: str = "epoch"
+    save_strategy: str = "epoch"
+    save_total_limit: int | None = 1
+    load_best_model_at_end: bool = True
+    logging_steps: float = 50
+    prediction_loss_only: bool = True
+    bf16: bool | None = field(default=None, metadata={"help": "Default: on where the hardware has it."})  # type: ignore[assignment]
+    patience: int = field(default=1, metadata={"help": "Stop after so many evaluations with no gain. 0 never stops."})
+
+    def __post_init__(self) -> None:
+        # Without this, several processes on CPUs would each train alone.
+        self.use_cpu = self.use_cpu or not torch.accelerator.is_available()
+        if self.bf16 is None:
+            self.bf16 = not self.fp16 and has_fast_bf16(self.use_cpu)
+        super().__post_init__()
+
+
+class TimeEstimate(TrainerCallback):
+    """Says how long training will take, as soon as a few steps have been timed."""
+
+    def __init__(self) -> None:
+        self.ends: list[float] = []
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self.ends.append(time.monotonic())
+        if len(self.ends) == 1 + TIMED_STEPS and state.is_world_process_zero:
+            left = (state.max_steps - state.global_step) * (self.ends[-1] - self.ends[0]) / TIMED_STEPS
+            print(f"\nTraining will take about {math.ceil(left / 60)} min, or less if it stops early.", flush=True)
+
+
+class DomainTrainer(Trainer):
+    """Takes blocks from `domain_data.pack`, stops early, and reports perplexity per character."""
+
+    def __init__(self, model: Any, args: DomainTrainingArguments, **kwargs: Any) -> None:
+        if kwargs.get("eval_dataset") is None:
+            args.eval_strategy, args.load_best_model_at_end = "no", False
+        if args.use_cpu:
+            model.set_attn_implementation("eager")  # there, in bf16, it is faster than the fused kernel
+        kwargs.setdefault("data_collator", default_data_collator)
+        super().__init__(model, args, **kwargs)
+        self.add_callback(TimeEstimate())
+        if args.load_best_model_at_end and args.patience:
+            self.add_callback(EarlyStoppingCallback(args.patience))
+
+    def perplexity_per_character(self, loss: float) -> float:
+        """Unlike the loss per token, this can be compared between tokenizers."""
+        tokenizer: Any = self.processing_class
+        blocks: Any = self.eval_dataset
+        targets = blocks["labels"][:][:, 1:]
+        learnt = targets[targets >= 0]
+        characters = len(tokenizer.decode(learnt, skip_special_tokens=True))
+        return math.exp(loss * len(learnt) / max(1, characters))
