@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from datasets import DatasetDict
 
 Kind = Literal["days", "ucr", "cambridge", "simulated", "cases"]
-Count = Annotated[int | None, Option(rich_help_panel="For simulated meters")]
+SIMULATED = "For simulated meters"
 SOURCES = {
     "days": "meter files with --labels, and the options for ambiguous files",
     "ucr": "folders, zip files, addresses, .tsv or .ts files, or the names of sets",
@@ -65,10 +65,10 @@ def dataset(
     labels: Annotated[Path | None, Option(help="Labelled days: date,label and, for several meters, meter.")] = None,
     credit: Annotated[str | None, Option(help="For the card: whose data it is, and who labelled it.")] = None,
     license: Annotated[str | None, Option(help="For the card: a licence as the Hub spells it, like cc-by-4.0.")] = None,
-    meters: Count = None,
-    days: Count = None,
-    points: Count = None,
-    seed: Count = None,
+    meters: Annotated[int | None, Option(help="How many. By default, 13.", rich_help_panel=SIMULATED)] = None,
+    days: Annotated[int | None, Option(help="Of each meter. By default, 365.", rich_help_panel=SIMULATED)] = None,
+    points: Annotated[int | None, Option(help="Readings a day. By default, 96.", rich_help_panel=SIMULATED)] = None,
+    seed: Annotated[int | None, Option(help="Another seed gives other meters.", rich_help_panel=SIMULATED)] = None,
     options: ReadOptions,
 ) -> None:
     """Build a dataset with a card, which load_dataset opens and gridlm publish uploads."""
