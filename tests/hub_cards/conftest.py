@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -208,6 +209,21 @@ def no_network(hub, monkeypatch):
             return url
 
         yield cut
+
+
+@pytest.fixture
+def carry(hub, no_network, monkeypatch):
+    """Move a bundle to a machine with no network and no other models, and follow its instructions."""
+
+    def move(folder):
+        shutil.rmtree(".home/hub", ignore_errors=True)
+        Path(folder).rename("elsewhere")
+        no_network()
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(Path("elsewhere/hub").absolute()))
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+        hub.requests.clear()
+
+    return move
 
 
 @pytest.fixture

@@ -14,21 +14,6 @@ from gridlm.trainers.meta_train import train
 GPT2 = "openai-community/gpt2"
 
 
-@pytest.fixture
-def carry(hub, no_network, monkeypatch):
-    """Move a bundle to a machine with no network and no other models, and follow its instructions."""
-
-    def move(folder):
-        shutil.rmtree(".home/hub", ignore_errors=True)
-        Path(folder).rename("elsewhere")
-        no_network()
-        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(Path("elsewhere/hub").absolute()))
-        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-        hub.requests.clear()
-
-    return move
-
-
 def test_the_defaults_and_named_models_load_with_no_network(hub, shell, classifier, tiny_backbones, make_days, carry):
     names = set(default_models("all"))
     assert {GPT2, "google-bert/bert-base-chinese", "FacebookAI/roberta-base"} <= names

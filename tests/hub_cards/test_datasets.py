@@ -207,3 +207,9 @@ def test_an_existing_folder_is_kept(shell):
     write({"days/mine.txt": "mine"})
     assert "already exists" in shell("dataset simulated --out days").err
     assert [path.name for path in Path("days").iterdir()] == ["mine.txt"]
+
+
+def test_the_manuals_example_runs(hub):
+    page = (Path(__file__).parents[2] / "docs/datasets.md").read_text(encoding="utf-8")
+    exec(page.split("```python")[1].split("```")[0], {})
+    assert load_dataset("invented").num_rows == {"train": 192, "test": 48}

@@ -12,6 +12,7 @@ from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer, pipelin
 
 import gridlm
 from gridlm.hub_cards.publishing import publish
+from gridlm.trainers import discriminator_train
 from gridlm.trainers.discriminator_train import DiscriminatorConfig, DiscriminatorTrainer
 from gridlm.trainers.meta_train import train
 
@@ -163,6 +164,11 @@ def test_a_discriminator_is_published_by_its_trainer_or_alone(hub, shell, tiny_b
     assert "Invented texts." in card_of(repo).text
     assert run_card("me/calm").base == GPT2
     torch.testing.assert_close(gridlm.PPLMDiscriminator.from_pretrained("me/calm").weight, trainer.discriminator.weight)
+
+    texts.to_csv("texts.csv")
+    script = [f"--model_name_or_path={GPT2}", "--train_file=texts.csv", "--num_train_epochs=1", "--output_dir=tone"]
+    discriminator_train.train([*script, "--push_to_hub", "--hub_private_repo=false"])
+    assert (hub["me/tone"].private, len(card_of(hub["me/tone"]).data.eval_results)) == (False, 1)
 
     local = DiscriminatorTrainer(tiny_backbones["gpt2"], DiscriminatorConfig("local"), texts)
     local.save_model()
