@@ -3,15 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import EvalResult, ModelCard, ModelCardData
+from huggingface_hub import EvalResult, ModelCardData
 
-TEMPLATE = Path(__file__).with_name("templates") / "drafter.md"
+from gridlm.hub_cards.cards import hub_id, public_name, render, save_card
 
 
 def write_drafter_card(folder: Path, name: str, base: str, language: str, **training: Any) -> None:
     """`training` has the counts of `cases`, `documents`, `epochs` and `trained_parameters`, and `perplexity`."""
-    # A folder's path says nothing to a reader elsewhere, and may be private.
-    on_hub = not Path(base).is_dir()
+    base = str(Path(base).resolve()) if Path(base).is_dir() else base
     results = None
     if training["perplexity"] is not None:
         results = [
@@ -29,9 +28,8 @@ def write_drafter_card(folder: Path, name: str, base: str, language: str, **trai
         library_name="transformers",
         pipeline_tag="text-generation",
         language=language,
-        base_model=base if on_hub else None,
+        base_model=hub_id(base),
         tags=["gridlm", "pplm", "maintenance"],
         eval_results=results,
     )
-    shown = base if on_hub else Path(base).name
-    ModelCard.from_template(data, str(TEMPLATE), name=name, base=shown, **training).save(folder / "README.md")
+    save_card(render("drafter.md", data, name=name, base=public_name(base), **training), folder)

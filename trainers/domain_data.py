@@ -7,6 +7,7 @@ from itertools import chain, groupby
 
 import numpy as np
 from datasets import Dataset
+from scipy.cluster.hierarchy import DisjointSet
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from gridlm.datasets_scripts.cases import Case
@@ -32,14 +33,14 @@ def split_by_report(cases: Sequence[Case], corpus: Sequence[str], share: float, 
 
     So does a document of the corpus that holds a validation case: users often give their reports as the corpus.
     """
-    by_fault: dict[str, str] = {}
-    group = {case["report"]: by_fault.setdefault(case["fault"], case["report"]) for case in cases}
-    names = sorted(set(group.values()))
-    count = min(MOST_HELD_OUT, max(1, round(share * len(names)))) if share and len(names) > 1 else 0
-    held_names = set(random.Random(seed).sample(names, count))
-    held = [case for case in cases if group[case["report"]] in held_names]
-    held_faults = {case["fault"] for case in held}
-    kept = [case for case in cases if group[case["report"]] not in held_names and case["fault"] not in held_faults]
+    linked = DisjointSet(case["report"] for case in cases)
+    first_report: dict[str, str] = {}
+    for case in cases:
+        linked.merge(first_report.setdefault(case["fault"], case["report"]), case["report"])
+    groups = sorted(linked.subsets(), key=min)
+    count = min(MOST_HELD_OUT, len(groups) - 1, max(1, round(share * len(groups)))) if share else 0
+    held_reports = set().union(*random.Random(seed).sample(groups, count))
+    held, kept = ([case for case in cases if (case["report"] in held_reports) == side] for side in (True, False))
     probes = ["".join(case["fault"].split())[:PROBE_CHARACTERS] for case in held]
     probes = [probe for probe in probes if len(probe) == PROBE_CHARACTERS]
     holds_one = {text: any(map("".join(text.split()).__contains__, probes)) for text in corpus}

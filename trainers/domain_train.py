@@ -4,6 +4,7 @@ import hashlib
 import json
 import shutil
 import sys
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -21,7 +22,7 @@ from gridlm.modeling.case_prompts import CasePrompts
 from gridlm.modeling.case_store import CASES_FILE, Case, stored_cases, write_cases
 from gridlm.modeling.case_terms import language_of
 from gridlm.modeling.domain_bag import build_bag, characters_or_words
-from gridlm.modeling.drafter_settings import DrafterSettings
+from gridlm.modeling.drafter_settings import LABELS, DrafterSettings
 from gridlm.modeling.pplm_mixin import with_pplm
 from gridlm.trainers.domain_data import pack, split_by_report
 from gridlm.trainers.domain_model import DEFAULT_BASES, load_base
@@ -142,11 +143,11 @@ def _save(
         "trained_parameters": trained,
     }
     with atomic_path(out) as folder:
-        with_pplm(model, tokenizer, bag_of_words=bag).save_pretrained(folder)
+        with_pplm(model, tokenizer, bag_of_words=bag, pplm_preset="fast").save_pretrained(folder)
         settings.save(folder)
         write_cases(cases, folder / CASES_FILE)
         write_drafter_card(folder, out.name, language=settings.language, cases=len(cases), **card)
-    shutil.rmtree(_unfinished(out))
+    shutil.rmtree(_unfinished(out), ignore_errors=True)
 
 
 def adapt(cases: Cases, out: Place, *, preset: str = "default", **settings: Any) -> Adaptation:
@@ -170,7 +171,8 @@ def adapt(cases: Cases, out: Place, *, preset: str = "default", **settings: Any)
     training, validation = split_by_report(rows, corpus, options.validation_share, seed)
 
     set_seed(seed)
-    texts = [*training.documents, *(case["fault"] + case["strategy"] for case in training.pairs)]
+    labels = "".join(LABELS[language])
+    texts = [*training.documents, *(labels + case["fault"] + case["strategy"] for case in training.pairs)]
     model, tokenizer = load_base(base, texts, options.lora_rank)
     prompts = CasePrompts(tokenizer, _settings(index, language, model, tokenizer, options.context))
     job = [texts, base, options.lora_rank, options.instructions, options.context]
@@ -183,7 +185,12 @@ def adapt(cases: Cases, out: Place, *, preset: str = "default", **settings: Any)
     )
     with args.main_process_first(local=False):
         checkpoint = _last_whole_checkpoint(Path(args.output_dir))
-    trainer.train(resume_from_checkpoint=checkpoint)
+    with warnings.catch_warnings():
+        # peft remarks on the added tokens at each checkpoint, though it saves and loads them.
+        warnings.filterwarnings(
+            "ignore", "Setting `save_embedding_layers`|Found unexpected adapter keys.*token_adapter"
+        )
+        trainer.train(resume_from_checkpoint=checkpoint)
 
     loss = trainer.state.best_metric
     perplexity = None if loss is None else trainer.perplexity_per_character(loss)

@@ -3,14 +3,19 @@
 import math
 import time
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from transformers import EarlyStoppingCallback, Trainer, TrainerCallback, TrainingArguments, default_data_collator
 
+from gridlm._common import InputError
 from gridlm.trainers.meta_trainer import has_fast_bf16
 
 TIMED_STEPS = 3
+NO_UPLOAD = (
+    "Training uploads nothing, because a drafter's weights can recite its cases. When it is done, use "
+    "`gridlm publish FOLDER org/name --reveal-weights`."
+)
 
 
 @dataclass
@@ -34,6 +39,9 @@ class DomainTrainingArguments(TrainingArguments):
     patience: int = field(default=1, metadata={"help": "Stop after so many evaluations with no gain. 0 never stops."})
 
     def __post_init__(self) -> None:
+        if self.push_to_hub:
+            raise InputError(NO_UPLOAD)
+        self.load_best_model_at_end &= "no" not in (self.save_strategy, self.eval_strategy)
         # Without this, several processes on CPUs would each train alone.
         self.use_cpu = self.use_cpu or not torch.accelerator.is_available()
         if self.bf16 is None:
@@ -67,6 +75,9 @@ class DomainTrainer(Trainer):
         self.add_callback(TimeEstimate())
         if args.load_best_model_at_end and args.patience:
             self.add_callback(EarlyStoppingCallback(args.patience))
+
+    def push_to_hub(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise InputError(NO_UPLOAD)
 
     def perplexity_per_character(self, loss: float) -> float:
         """Unlike the loss per token, this can be compared between tokenizers."""

@@ -1,4 +1,4 @@
-"""The main job on a simulated meter, so that there is something to try without any data."""
+"""Both halves, on a simulated meter and invented cases, so that there is something to try without any data."""
 
 from dataclasses import dataclass
 from itertools import count
@@ -10,6 +10,10 @@ import pandas as pd
 from gridlm._common import InputError, atomic_path
 from gridlm.classify import Classification, classify_days
 from gridlm.datasets_scripts.simulator import simulate_meter
+from gridlm.drafting import invented_cases
+from gridlm.drafting.draft import Draft
+from gridlm.drafting.drafter import StrategyDrafter
+from gridlm.drafting.files import draft_file
 from gridlm.outputs import Place, check_outputs
 from gridlm.report import Language
 from gridlm.tables import write_table
@@ -27,6 +31,7 @@ class Demo:
     folder: Path
     found: Classification
     confusion: pd.DataFrame  # unlabelled days by what was simulated (rows) and what the model said (columns)
+    drafts: list[Draft]
 
 
 def simulated_office(seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -53,10 +58,21 @@ def simulated_office(seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
     return readings, pd.DataFrame({"date": dates, "label": truth})
 
 
+def _draft_from_invented_cases(folder: Path, lang: Language) -> list[Draft]:
+    """By quoting alone, since training a language model takes minutes."""
+    write_table(pd.DataFrame(invented_cases.CASES[lang], columns=invented_cases.FIELDS), folder / "cases.csv")
+    write_table(pd.DataFrame({"fault": invented_cases.FAULTS[lang]}), folder / "faults.csv")
+    drafter = StrategyDrafter.from_cases(folder / "cases.csv")
+    return draft_file(drafter, folder / "faults.csv", report=folder / "drafts.html")
+
+
 def run_demo(
     folder: Place | None = None, *, lang: Language = "en", model: str | None = None, device: str | None = None
 ) -> Demo:
-    """Write the simulated meter and a few labels to a new folder, and classify its other days there."""
+    """Write the simulated meter and a few labels to a new folder, and classify its other days there.
+
+    Then draft a strategy from a few invented cases.
+    """
     folder = Path(folder) if folder is not None else _free_folder()
     check_outputs([], folder=folder)
     readings, truth = simulated_office()
@@ -75,9 +91,10 @@ def run_demo(
         if found is None or found.days is None:
             raise InputError("The demo runs in one process. Start it without accelerate launch.")
         write_table(found.days, scratch / "days.csv")
+        drafts = _draft_from_invented_cases(scratch, lang)
     asked = truth.drop(labels.index).merge(found.days, on="date", suffixes=("", "_found"))
     confusion = pd.crosstab(asked["label"], asked["label_found"])
-    return Demo(folder, found, confusion.reindex(columns=confusion.index, fill_value=0))
+    return Demo(folder, found, confusion.reindex(columns=confusion.index, fill_value=0), drafts)
 
 
 def _free_folder() -> Path:

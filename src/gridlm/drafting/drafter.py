@@ -145,7 +145,6 @@ class StrategyDrafter:
                 "samples": min(MOST_SAMPLES, TOKENS_PER_FAULT // new_tokens),
                 "bags": [bag_of(matches) for _, matches in known],
                 "bag_of_words": None,
-                "pplm_preset": "fast",
                 "strength": STRENGTH,
             }
         prompts = [

@@ -5,6 +5,7 @@ In doubt a thing counts as one: that costs a sentence, where the other mistake s
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from gridlm.modeling.case_terms import HAN
 
@@ -36,17 +37,24 @@ _DETAIL = re.compile(
         ]
     )
 )
+_NAME = re.compile("[站所局司厂变线]$")
 
 
 def _plain(text: str) -> str:
     return re.sub(r"(?<=\d) (?=(?:k?v|k?a|mm|[mk]?ω|mpa)\b)", "", unicodedata.normalize("NFKC", text).lower())
 
 
+@lru_cache(maxsize=1)
+def _stated(fault: str) -> tuple[str, set[str]]:
+    return _plain(fault), set(_DETAIL.findall(_plain(fault)))
+
+
 def foreign_details(sentence: str, fault: str) -> list[str]:
     """The sentence's numbers, dates and names that are not in the fault."""
-    stated = _plain(fault)
-
-    def is_stated(detail: str) -> bool:
-        return bool(re.search(rf"(?<!\d)(?<!\d\.){re.escape(detail)}(?!\.?\d)", stated))
-
-    return [detail for detail in _DETAIL.findall(_plain(sentence)) if not is_stated(detail)]
+    text, stated = _stated(fault)
+    # A number must match whole, since 10kV is a part of 110kV. A name may have any words before it.
+    return [
+        detail
+        for detail in _DETAIL.findall(_plain(sentence))
+        if detail not in stated and not (detail in text and _NAME.search(detail))
+    ]

@@ -21,15 +21,18 @@ TOKENS_AT_ONCE = 8192  # rows x context; the caches of a base-size model then ta
 
 
 class _SeededTopK(LogitsProcessor):
-    """Top-k sampling as an argmax over Gumbel noise. Each row has its own seed, so its batch does not matter."""
+    """Top-k sampling, for greedy decoding to follow. Each row has its own seed, so its batch does not matter."""
 
     def __init__(self, seeds: Sequence[Sequence[int]]) -> None:
         self.generators = [np.random.default_rng(seed) for seed in seeds]
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Any:
-        best, tokens = scores.topk(TOP_K)
-        noise = torch.from_numpy(np.stack([generator.gumbel(size=TOP_K) for generator in self.generators]))
-        return torch.full_like(scores, -torch.inf).scatter(1, tokens, best + noise.to(best))
+        # In the order of their ids, so that rounding, which can swap two ranks, hardly ever changes the choice.
+        tokens = scores.topk(TOP_K).indices.sort().values
+        bounds = scores.gather(1, tokens).softmax(1).cumsum(1)
+        draws = torch.tensor([[generator.random()] for generator in self.generators]).to(bounds) * bounds[:, -1:]
+        chosen = tokens.gather(1, (bounds < draws).sum(1, keepdim=True))
+        return torch.full_like(scores, -torch.inf).scatter(1, chosen, 0)
 
 
 class Writer:
@@ -42,7 +45,7 @@ class Writer:
             model.to(torch.bfloat16)
         if on_cpu:
             model.set_attn_implementation("eager")  # there, in bf16, it is faster than the fused kernel
-        self.model = with_pplm(model, self.tokenizer)
+        self.model = with_pplm(model, self.tokenizer, pplm_preset="fast")
         self.prompts = CasePrompts(self.tokenizer, settings)
 
     def write(
