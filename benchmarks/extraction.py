@@ -1,9 +1,10 @@
 """Measure `gridlm extract` on real reports.
 
-    python benchmarks/extraction.py DATA/text [--validate] [--methods cues crf rcnn paper]
+    python benchmarks/extraction.py DATA/text [--validate] [--methods ensemble crf cues rcnn paper]
 
 DATA/text holds power/reports_{train,test}.jsonl, power/{train,test}.jsonl, power_corpus/, general/ and documents/.
 Settings are chosen with --validate, which cross-validates on the training reports and never opens the test reports.
+`paper` is the recurrent CNN with no order and no cue words.
 The labels are rule-made: a sentence has the role of its heading.
 """
 
@@ -11,7 +12,6 @@ import argparse
 import json
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -45,13 +45,9 @@ def labelled(rows: list[dict]) -> list[Report]:
     return [report for incident in incidents if (report := as_report(incident, subheadings=False)).sentences]
 
 
-def unlabelled(report: Report) -> Report:
-    return report._replace(roles=[UNKNOWN] * len(report.roles))
-
-
 def figures(reports: list[Report], predictions: list) -> dict[str, float]:
     """Percentages over the sentences whose heading names one role. The interval resamples whole reports."""
-    truth, guess = np.concatenate([report.roles for report in reports]), np.concatenate(predictions)
+    truth, guess = np.concatenate([report.roles for report in reports]), np.concatenate(predictions).argmax(1)
     owner = np.repeat(np.arange(len(reports)), [len(report.roles) for report in reports])[truth >= 0]
     truth, guess = truth[truth >= 0], guess[truth >= 0]
     right, total = np.bincount(owner, truth == guess), np.bincount(owner)
@@ -63,12 +59,6 @@ def figures(reports: list[Report], predictions: list) -> dict[str, float]:
     return {name: 100 * value for name, value in found.items()}
 
 
-def papers_classifier(reports: list[Report]) -> Callable[[Report], np.ndarray]:
-    """The recurrent CNN with no order and no cue words."""
-    probabilities = fit_rcnn(reports, len(ROLES))
-    return lambda report: probabilities(report).argmax(1)
-
-
 def compare(splits: list[Split], methods: list) -> None:
     tested, rows = [report for _, test in splits for report in test], {}
     roles = np.concatenate([report.roles for report in tested]).clip(UNKNOWN)
@@ -78,9 +68,9 @@ def compare(splits: list[Split], methods: list) -> None:
         seconds = 0.0
         for train, test in splits:
             start = time.process_time()
-            classifier = papers_classifier(train) if method == "paper" else fit_classifier(train, method)
+            classifier = fit_rcnn(train, len(ROLES)) if method == "paper" else fit_classifier(train, method)
             seconds += (time.process_time() - start) / len(splits)
-            predictions += map(classifier, map(unlabelled, test))
+            predictions += map(classifier, map(Report.unlabelled, test))
         rows[method] = figures(tested, predictions) | {"seconds": seconds}
     print(pd.DataFrame(rows).T.round(1).to_string())
 
@@ -91,8 +81,8 @@ def learning_curve(splits: list[Split]) -> None:
         predictions: list = []
         for seed, (train, test) in enumerate(splits):
             chosen = np.random.default_rng(seed).choice(len(train), count, replace=False)
-            predictions += map(fit_classifier([train[index] for index in chosen]), map(unlabelled, test))
-        print(f"crf, {count} reports: {figures(tested, predictions)['accuracy']:.1f}")
+            predictions += map(fit_classifier([train[index] for index in chosen]), map(Report.unlabelled, test))
+        print(f"ensemble, {count} reports: {figures(tested, predictions)['accuracy']:.1f}")
 
 
 def without_headings(row: dict) -> str:
@@ -148,7 +138,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--validate", action="store_true")
-    parser.add_argument("--methods", nargs="+", default=["cues", "crf", "rcnn", "paper"])
+    parser.add_argument("--methods", nargs="+", default=["ensemble", "crf", "cues", "rcnn", "paper"])
     options = parser.parse_args()
     train = labelled(read(options.data / "power/reports_train.jsonl"))
     if options.validate:

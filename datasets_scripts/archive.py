@@ -13,7 +13,8 @@ from typing import NamedTuple
 import olefile
 
 from gridlm._common import InputError
-from gridlm.datasets_scripts.case_rows import ROW_ENDINGS, Row, read_rows, read_text
+from gridlm.datasets_scripts.case_columns import Row
+from gridlm.datasets_scripts.case_rows import ROW_ENDINGS, read_rows, read_text
 from gridlm.datasets_scripts.grids import first_bytes
 from gridlm.datasets_scripts.markdown_text import text_paragraphs
 from gridlm.datasets_scripts.paragraphs import Paragraph, tidy_paragraphs

@@ -16,8 +16,11 @@ class Report(NamedTuple):
     breaks: Sequence[int]  # the kind of break before each sentence; 0 within a paragraph
     roles: Sequence[int]  # an index, or one of the two negative labels
 
+    def unlabelled(self) -> "Report":
+        return self._replace(roles=[UNKNOWN] * len(self.roles))
 
-Scorer = Callable[[Report], np.ndarray]  # how well each sentence suits each role, above 0: (sentences, roles)
+
+Scorer = Callable[[Report], np.ndarray]  # how well each sentence suits each role: (sentences, roles)
 
 
 class Beliefs(NamedTuple):
@@ -62,10 +65,7 @@ class SentenceClassifier:
     start: np.ndarray  # (roles,)
     transitions: np.ndarray  # (kinds of break, roles, roles)
 
-    def __call__(self, report: Report) -> list[int]:
-        """The likeliest role of each sentence, among those that its heading allows."""
-        if not report.sentences:
-            return []
+    def __call__(self, report: Report) -> np.ndarray:
+        """The probability of each role, given those that headings settle: (sentences, roles)."""
         chains = Chains([report])
-        scores = (self.score(report) + 1e-9) * chains.possible
-        return chains.infer(scores, self.start, self.transitions).roles.argmax(1).tolist()
+        return chains.infer((self.score(report) + 1e-9) * chains.possible, self.start, self.transitions).roles

@@ -1,23 +1,25 @@
 """Builds a sentence classifier from reports whose headings label their sentences."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import numpy as np
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 from gridlm.datasets_scripts.cue_words import cue_table
 from gridlm.datasets_scripts.incidents import Incident
-from gridlm.datasets_scripts.paragraphs import Break
 from gridlm.datasets_scripts.report_words import FAULT, MIXED, ROLES, STRATEGY
-from gridlm.modeling.sentence_classifier import CAUSE_OR_STRATEGY, UNKNOWN, Report, SentenceClassifier
+from gridlm.modeling.sentence_classifier import CAUSE_OR_STRATEGY, UNKNOWN, Report, Scorer, SentenceClassifier
 from gridlm.trainers.crf_training import fit_crf
+from gridlm.trainers.forest_training import fit_forest
+from gridlm.trainers.role_order import RoleOrder
 
-Method = Literal["crf", "rcnn", "cues"]
+Method = Literal["ensemble", "crf", "rcnn", "cues"]
 
 FEWEST_TEACHERS = 20  # headed reports; with 10, cue words did better
 MOST_TEACHERS = 1_000
 LONGEST_TEACHER = 300  # sentences
-_START = np.array([0.94, 0.02, 0.02, 0.02])
 _LABELS = {None: UNKNOWN, MIXED: CAUSE_OR_STRATEGY} | {role: index for index, role in enumerate(ROLES)}
 
 
@@ -37,36 +39,25 @@ def choose_teachers(headed: Iterable[Incident]) -> list[Report]:
     return reports if complete >= FEWEST_TEACHERS else []
 
 
-def _transitions(reports: Sequence[Report]) -> np.ndarray:
-    """How often one role follows another, counted on top of a guess: reports move forward, at a paragraph."""
-    moves = np.array([[0, 5, 3, 2], [0.1, 0, 8, 2], [0.1, 1, 0, 9], [0.1, 2, 4, 0]]) / 10
-    chance = {Break.NONE: 0.03, Break.NEXT_ITEM: 0.01, Break.PARAGRAPH: 0.25, Break.NEW_LIST: 0.5, Break.LIST_END: 0.5}
-    counts = np.stack([5 * (chance[kind] * moves + (1 - chance[kind]) * np.eye(len(ROLES))) for kind in Break])
-    for report in reports:
-        for kind, before, after in zip(report.breaks[1:], report.roles[:-1], report.roles[1:], strict=True):
-            if min(before, after) >= 0:
-                counts[kind, before, after] += 1
-    return counts / counts.sum(-1, keepdims=True)
-
-
-def _with_rcnn(reports: Sequence[Report]) -> SentenceClassifier:
-    """A hidden Markov model whose emissions come from the paper's network and the cue words."""
-    from gridlm.trainers.rcnn_training import fit_rcnn  # torch and jieba take seconds to start
-
-    probabilities = fit_rcnn(reports, len(ROLES))
-    # Dividing a probability by its role's share makes it a likelihood. A role with no examples stays unlikely.
-    counts = np.bincount([role for report in reports for role in report.roles if role >= 0], minlength=len(ROLES))
-    shares = np.where(counts, counts / counts.sum(), 1)
-
-    def likelihood(report: Report) -> np.ndarray:
-        # Chosen by cross-validation. Neighbours are not independent, so each counts for less than it claims.
-        return (probabilities(report) / shares) ** 0.5 * np.exp(0.25 * cue_table(report.sentences))
-
-    return SentenceClassifier(likelihood, _START, _transitions(reports))
-
-
-def fit_classifier(reports: Sequence[Report], method: Method = "crf") -> SentenceClassifier:
-    """Train a classifier on reports that are not empty. Cue words learn nothing from them."""
+def fit_classifier(reports: Sequence[Report], method: Method = "ensemble") -> Scorer:
+    """What gives each sentence of a report its roles' probabilities. Cue words learn nothing from `reports`."""
+    order = RoleOrder([] if method == "cues" else reports)
     if method == "cues":
-        return SentenceClassifier(lambda report: np.exp(cue_table(report.sentences)), _START, _transitions([]))
-    return _with_rcnn(reports) if method == "rcnn" else fit_crf(reports, _START, _transitions(reports))
+        return SentenceClassifier(lambda report: np.exp(cue_table(report.sentences)), order.start, order.transitions)
+    if method == "rcnn":
+        from gridlm.trainers.rcnn_training import fit_rcnn  # torch and jieba take seconds to start
+
+        return order.classifier(fit_rcnn(reports, len(ROLES)))
+    grams = TfidfVectorizer(
+        analyzer="char",
+        preprocessor=lambda text: "^" + re.sub(r"\d", "0", text.lower()),
+        ngram_range=(1, 2),
+        min_df=2,
+        max_features=50_000,
+        sublinear_tf=True,
+    ).fit(sentence for report in reports for sentence in report.sentences)
+    crf = fit_crf(reports, grams, order)
+    if method == "crf":
+        return crf
+    forest = fit_forest(reports, grams, order)
+    return lambda report: (crf(report) + forest(report)) / 2

@@ -7,7 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from gridlm._common import InputError
-from gridlm.datasets_scripts.case_rows import Row, read_rows
+from gridlm.datasets_scripts.case_columns import Row
+from gridlm.datasets_scripts.case_rows import read_rows
 from gridlm.datasets_scripts.read_errors import counted, listed
 from gridlm.datasets_scripts.report_words import FAULT, STRATEGY
 from gridlm.outputs import Place, check_outputs, write_result

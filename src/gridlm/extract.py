@@ -13,7 +13,7 @@ from rich.progress import track
 
 from gridlm._common import InputError
 from gridlm.datasets_scripts.archive import Document, Skipped, list_files, read_archive
-from gridlm.datasets_scripts.case_rows import Row
+from gridlm.datasets_scripts.case_columns import Row
 from gridlm.datasets_scripts.cases import (
     Case,
     as_dataset,
@@ -25,7 +25,7 @@ from gridlm.datasets_scripts.cases import (
 from gridlm.datasets_scripts.incidents import Incident
 from gridlm.datasets_scripts.read_errors import counted, listed
 from gridlm.datasets_scripts.report_words import FAULT, ROLES, STRATEGY
-from gridlm.modeling.sentence_classifier import SentenceClassifier
+from gridlm.modeling.sentence_classifier import Scorer
 from gridlm.outputs import Place, check_outputs, is_untouched, paths_of, write_result
 from gridlm.trainers.sentence_training import FEWEST_TEACHERS, Method, as_report, choose_teachers, fit_classifier
 
@@ -44,7 +44,7 @@ class Extraction:
 class _Sorter(NamedTuple):
     """What gives roles to text under no heading."""
 
-    classifier: SentenceClassifier
+    classifier: Scorer
     method: Method  # the one that the archive allowed
     description: str
 
@@ -95,7 +95,7 @@ def _case(entry: _Entry, sorter: _Sorter | None) -> Case:
     document, number, incident = entry
     guesses, makers = [], ["headings"] * bool(incident.roles)
     if sorter and _needs_sorting(incident):
-        guesses = [ROLES[role] for role in sorter.classifier(as_report(incident))]
+        guesses = [ROLES[role] for role in sorter.classifier(as_report(incident)).argmax(1)]
         makers.append(sorter.method)
     fields = incident_fields(incident, guesses)
     if number == 1:  # a row's title, equipment and date are those of its first incident
@@ -128,7 +128,7 @@ def extract_cases(
     out: Place | None = None,
     *,
     skipped_out: Place | None = None,
-    classifier: Method = "crf",
+    classifier: Method = "ensemble",
     all_reports: bool = False,
     encoding: str | None = None,
     progress: bool = False,
@@ -140,7 +140,7 @@ def extract_cases(
     Nothing is written to `out` if there is no case.
     """
     if classifier not in get_args(Method):
-        raise InputError(f"classifier is {classifier!r}. Choose crf, rcnn or cues.")
+        raise InputError(f"classifier is {classifier!r}. Choose among {', '.join(get_args(Method))}.")
     outputs = [Path(path) for path in (out, skipped_out) if path is not None]
     files = _input_files(paths_of(reports), outputs)
     if not files:

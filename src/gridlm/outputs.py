@@ -36,7 +36,10 @@ def check_outputs(
     page: Place | None = None,
     folder: Place | None = None,
 ) -> None:
-    """Refuse outputs that are misnamed, that collide, or that would replace an input or somebody's work."""
+    """Refuse outputs that are misnamed, that collide, or that would replace an input or somebody's work.
+
+    Write a table that people may edit with `write_result`, or a rerun cannot tell that it is untouched.
+    """
     sources = [path for source in inputs for path in paths_of(source)]
     files = [Path(path) for path in (*tables, page) if path is not None]
     for path in files:

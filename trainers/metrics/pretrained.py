@@ -22,7 +22,11 @@ def load(loader: Any, name: str, device: str | None) -> tuple[Any, Any]:
         raise InputError(f"{name} cannot be loaded ({cause}). With no network, give a model's folder.") from None
     finally:
         logging.set_verbosity(verbosity)
-    return model.to(device or ("cuda" if torch.cuda.is_available() else "cpu")).eval(), tokenizer
+    try:
+        return model.to(device or ("cuda" if torch.cuda.is_available() else "cpu")).eval(), tokenizer
+    except (RuntimeError, AssertionError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{name} cannot be run on {device or 'cuda'} ({cause}). Give --device cpu.") from None
 
 
 def context_length(model: Any, tokenizer: Any, most: int) -> int:

@@ -34,8 +34,8 @@ def extract(
     out: Annotated[Path, Option(help="Write a row per case: .jsonl, .csv, .tsv, .xlsx or .parquet.")],
     skipped: Annotated[Path | None, Option(help="Also write a table of all that was skipped, and why.")] = None,
     classifier: Annotated[
-        Literal["crf", "rcnn", "cues"], Option(help="What sorts the sentences that lie under no heading.")
-    ] = "crf",
+        Literal["ensemble", "crf", "rcnn", "cues"], Option(help="What sorts the sentences that lie under no heading.")
+    ] = "ensemble",
     all_reports: Annotated[bool, Option("--all-reports", help="Take every document for a case report.")] = False,
     encoding: Annotated[str | None, Option(help="Of text files that are not Unicode or GBK, such as big5.")] = None,
 ) -> None:

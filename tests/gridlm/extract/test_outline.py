@@ -77,7 +77,7 @@ def test_with_few_headed_reports_cue_words_decide(report, cases_in):
     assert cases[0]["labelled_by"] == "cues"
 
 
-@pytest.mark.parametrize("method", ["crf", "rcnn"])
+@pytest.mark.parametrize("method", ["ensemble", "crf", "rcnn"])
 def test_a_classifier_learns_what_cue_words_do_not_know(report, cases_in, method):
     telling = [
         "5月3日1号风机故障异响报警。",

@@ -1,6 +1,7 @@
 import json
 import math
 import random
+import shutil
 
 import pandas as pd
 import pytest
@@ -112,6 +113,15 @@ def test_perplexity_counts_every_token_of_a_long_text(tiny_backbones, tmp_path):
 def test_perplexity_refuses_a_model_that_sees_ahead(tiny_backbones):
     with pytest.raises(gridlm.InputError, match="sees the token"):
         Perplexity().compute(predictions=["a b"], language_model=tiny_backbones["bert"])
+
+
+def test_a_damaged_model_and_an_unknown_device_are_refused(tiny_backbones, tmp_path):
+    with pytest.raises(gridlm.InputError, match="cannot be run on gpu"):
+        scores(BertScore, "a", "b", encoder=tiny_backbones["bert"], device="gpu")
+    folder = shutil.copytree(tiny_backbones["bert"], tmp_path / "cut")
+    (folder / "model.safetensors").write_bytes((folder / "model.safetensors").read_bytes()[:500])
+    with pytest.raises(gridlm.InputError, match="cannot be loaded"):
+        scores(BertScore, "a", "b", encoder=str(folder))
 
 
 def write(path, rows):
