@@ -10,7 +10,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from gridlm._common import InputError
 from gridlm.modeling.pplm_refusals import check_model
 from gridlm.trainers.domain_vocabulary import fit_vocabulary
-from gridlm.trainers.metrics.pretrained import load
+from gridlm.trainers.pretrained import load_pretrained
 
 # docs/drafting.md has the measurements behind these.
 DEFAULT_BASES = {"zh": "google-bert/bert-base-chinese", "en": "distilbert/distilgpt2"}
@@ -33,7 +33,7 @@ class _CausalLoader:
 
 def load_base(name: str, texts: Sequence[str], lora_rank: int = 0) -> tuple[Any, Any]:
     """The model to train and its tokenizer, with the vocabulary fitted to the texts."""
-    model, tokenizer = load(_CausalLoader, name, "cpu")
+    model, tokenizer = load_pretrained(_CausalLoader, name, "cpu")
     try:
         check_model(model)
     except ValueError as error:

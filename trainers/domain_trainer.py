@@ -9,7 +9,7 @@ import torch
 from transformers import EarlyStoppingCallback, Trainer, TrainerCallback, TrainingArguments, default_data_collator
 
 from gridlm._common import InputError
-from gridlm.trainers.meta_trainer import has_fast_bf16
+from gridlm.trainers.pretrained import has_fast_bf16
 
 TIMED_STEPS = 3
 NO_UPLOAD = (

@@ -11,7 +11,7 @@ from transformers import AutoModel
 
 from gridlm._common import InputError
 from gridlm.trainers.metrics.base import TextMetric
-from gridlm.trainers.metrics.pretrained import context_length, load
+from gridlm.trainers.pretrained import context_length, load_pretrained
 
 CHINESE, ENGLISH = "google-bert/bert-base-chinese", "FacebookAI/roberta-base"
 _LAYERS = {CHINESE: 8, ENGLISH: 10}  # as in the authors' package
@@ -26,7 +26,7 @@ def default_encoder(references: list[str]) -> str:
 
 class _Embedder:
     def __init__(self, name: str, layer: int | None, device: str | None) -> None:
-        self.model, self.tokenizer = load(AutoModel, name, device)
+        self.model, self.tokenizer = load_pretrained(AutoModel, name, device)
         depth = self.model.config.num_hidden_layers
         self.layer = _LAYERS.get(name, round(depth * 2 / 3)) if layer is None else layer
         if not 0 <= self.layer <= depth or None in (self.tokenizer.cls_token_id, self.tokenizer.sep_token_id):

@@ -8,7 +8,7 @@ from transformers import AutoModelForCausalLM
 
 from gridlm._common import InputError
 from gridlm.trainers.metrics.base import TextMetric
-from gridlm.trainers.metrics.pretrained import context_length, load
+from gridlm.trainers.pretrained import context_length, load_pretrained
 
 
 @torch.inference_mode()
@@ -38,7 +38,7 @@ class Perplexity(TextMetric):
     def _compute(
         self, predictions: list[str], language_model: str, device: str | None = None, per_pair: bool = False
     ) -> dict[str, Any]:
-        model, tokenizer = load(AutoModelForCausalLM, language_model, device)
+        model, tokenizer = load_pretrained(AutoModelForCausalLM, language_model, device)
         marks = (tokenizer.bos_token_id, tokenizer.cls_token_id, tokenizer.eos_token_id)
         start = next((mark for mark in marks if mark is not None), None)
         if start is None or not _reads_left_to_right(model):

@@ -13,8 +13,7 @@ from transformers import AutoModelForCausalLM, LogitsProcessor, LogitsProcessorL
 from gridlm.drafting.steps import Sample
 from gridlm.modeling.case_prompts import CasePrompts
 from gridlm.modeling.pplm_mixin import with_pplm
-from gridlm.trainers.meta_trainer import has_fast_bf16
-from gridlm.trainers.metrics.pretrained import load as load_pretrained
+from gridlm.trainers.pretrained import has_fast_bf16, load_pretrained
 
 TOP_K = 10
 TOKENS_AT_ONCE = 8192  # rows x context; the caches of a base-size model then take about 1.2 GB

@@ -1,4 +1,4 @@
-"""Loads the model that a metric judges with."""
+"""Loads a language model, for a metric, for stage 1 or for drafting."""
 
 from typing import Any
 
@@ -8,10 +8,15 @@ from transformers import AutoTokenizer
 from transformers.utils import logging
 
 from gridlm._common import InputError
+from gridlm.modeling.hub_access import check_available
 
 
-def load(loader: Any, name: str, device: str | None) -> tuple[Any, Any]:
+def load_pretrained(loader: Any, name: str, device: str | None) -> tuple[Any, Any]:
     """The model and tokenizer of a folder or a Hub id."""
+    try:
+        check_available(name)
+    except OSError as error:
+        raise InputError(str(error)) from None
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()  # an encoder's unused head would be listed weight by weight
     try:
@@ -19,7 +24,7 @@ def load(loader: Any, name: str, device: str | None) -> tuple[Any, Any]:
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     except (OSError, ValueError, SafetensorError) as error:
         cause = str(error).splitlines()[0]
-        raise InputError(f"{name} cannot be loaded ({cause}). With no network, give a model's folder.") from None
+        raise InputError(f"{name} cannot be loaded ({cause}). Check the name, or copy its folder again.") from None
     finally:
         logging.set_verbosity(verbosity)
     try:
@@ -27,6 +32,14 @@ def load(loader: Any, name: str, device: str | None) -> tuple[Any, Any]:
     except (RuntimeError, AssertionError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"{name} cannot be run on {device or 'cuda'} ({cause}). Give --device cpu.") from None
+
+
+def has_fast_bf16(use_cpu: bool = False) -> bool:
+    if torch.cuda.is_available() and not use_cpu:
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    capabilities = torch.cpu.get_capabilities()
+    on_cpu = use_cpu or not torch.accelerator.is_available()
+    return on_cpu and any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
 def context_length(model: Any, tokenizer: Any, most: int) -> int:
