@@ -11,6 +11,7 @@ from transformers import EvalPrediction, Trainer, TrainingArguments
 from gridlm.modeling.micl_collator import MICLCollator
 from gridlm.modeling.modeling_micl import MICLForTimeSeriesClassification
 from gridlm.trainers.muon import MuonWithAdamW
+from gridlm.trainers.radam import FusedRAdam
 
 
 def has_fast_bf16(use_cpu: bool = False) -> bool:
@@ -21,7 +22,22 @@ def has_fast_bf16(use_cpu: bool = False) -> bool:
 
 
 @dataclass
-class MetaTrainingArguments(TrainingArguments):
+class HardwareArguments(TrainingArguments):
+    """`TrainingArguments` that suit the hardware by default, and pass every column on to the model."""
+
+    bf16: bool | None = field(default=None, metadata={"help": "Default: on where the hardware has it."})  # type: ignore[assignment]
+    remove_unused_columns: bool = False
+
+    def __post_init__(self) -> None:
+        # Without this, several processes on CPUs would each train alone.
+        self.use_cpu = self.use_cpu or not torch.accelerator.is_available()
+        if self.bf16 is None:
+            self.bf16 = not self.fp16 and has_fast_bf16(self.use_cpu)
+        super().__post_init__()
+
+
+@dataclass
+class MetaTrainingArguments(HardwareArguments):
     """`TrainingArguments` with the defaults that trained the shipped checkpoint. A batch counts episodes."""
 
     output_dir: str | None = "runs/micl"
@@ -36,10 +52,11 @@ class MetaTrainingArguments(TrainingArguments):
     logging_steps: float = 250
     save_steps: float = 2000
     save_total_limit: int | None = 2
-    bf16: bool | None = field(default=None, metadata={"help": "Default: on where the hardware has it."})  # type: ignore[assignment]
-    remove_unused_columns: bool = False
     train_sampling_strategy: str = "sequential"  # episodes are random already, and neighbours share a shape
     optimizer: str = field(default="muon", metadata={"choices": ["muon", "radam"], "help": "Used instead of --optim."})
+    backbone_learning_rate: float | None = field(
+        default=None, metadata={"help": "With radam, the rate of the backbone's weights. Default: --learning_rate."}
+    )
     decay_share: float = field(
         default=0.6, metadata={"help": "The last share of the steps, over which the rate falls."}
     )
@@ -51,10 +68,6 @@ class MetaTrainingArguments(TrainingArguments):
     )
 
     def __post_init__(self) -> None:
-        # Without this, several processes on CPUs would each train alone.
-        self.use_cpu = self.use_cpu or not torch.accelerator.is_available()
-        if self.bf16 is None:
-            self.bf16 = not self.fp16 and has_fast_bf16(self.use_cpu)
         if self.ddp_find_unused_parameters is None:
             self.ddp_find_unused_parameters = True  # the backbone may join late, and a batch may skip a part
         super().__post_init__()
@@ -79,8 +92,14 @@ class MetaTrainer(Trainer):
         if self.optimizer is None:
             weights = [weight for weight in self.model.parameters() if weight.requires_grad]
             rate, decay = self.args.learning_rate, self.args.weight_decay
+            backbone_rate = self.args.backbone_learning_rate
             if self.args.optimizer == "radam":
-                self.optimizer = torch.optim.RAdam(weights, rate, weight_decay=decay, decoupled_weight_decay=True)
+                own = set(self.model.reader.parameters())
+                groups = [
+                    {"params": [weight for weight in weights if weight in own]},
+                    {"params": [weight for weight in weights if weight not in own], "lr": backbone_rate or rate},
+                ]
+                self.optimizer = FusedRAdam(groups, rate, decay)
             else:
                 self.optimizer = MuonWithAdamW(weights, rate, decay)
         return self.optimizer
