@@ -22,6 +22,9 @@ class MICLConfig(PreTrainedConfig):
         rule: "posterior" (Eq. 9) or "direct" (Eq. 4, template only).
         train_rule: The rule whose loss trains the model, if it is not `rule`. The paper trains "direct".
         input_points: How many points the linear projector resamples a series to (template only).
+        template_text: False leaves out the prompt's words, so that series and labels just alternate (template only).
+        centred: Centre the projector's input and, if the posterior rule is trained by its own loss, the classes'
+            states. Without that the loss stays at chance. On for a new model (template only).
         projector_size: The projector's hidden size (set only).
         embedding_size: The size of a series' embedding and of a class's state (set only).
         self_training_rounds: How often unlabelled series are labelled to refine the classes (set only).
@@ -40,6 +43,8 @@ class MICLConfig(PreTrainedConfig):
     rule: str = "posterior"
     train_rule: str | None = None
     input_points: int = 96
+    template_text: bool = True
+    centred: bool | None = None
     projector_size: int = 320
     embedding_size: int = 96
     self_training_rounds: int = 2
@@ -59,4 +64,6 @@ class MICLConfig(PreTrainedConfig):
             raise ValueError("The direct rule reads a label token, so it needs architecture='template'.")
         if self.backbone_name is None and (self.architecture == "template" or self.lora is not None):
             raise ValueError("The template architecture and LoRA need a backbone_name.")
+        if self.centred is None:  # a checkpoint that does not say was trained without
+            self.centred = self.architecture == "template" and self.backbone_size is None
         super().__post_init__(**kwargs)

@@ -42,6 +42,8 @@ def load_backbone(config: MICLConfig, dtype: torch.dtype, **hub: Any) -> PreTrai
     loader: Any = AutoModel
     if config.architecture == "template":
         loader = AutoModelForMaskedLM if is_masked(own_config) else AutoModelForCausalLM
+        if getattr(own_config, "activation_function", None) == "gelu_new":
+            own_config.activation_function = "gelu_pytorch_tanh"  # the same formula, in one kernel
     if config.random_backbone:
         # Seeded, because a checkpoint does not store its backbone.
         with torch.random.fork_rng(devices=[]):

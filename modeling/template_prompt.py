@@ -1,6 +1,7 @@
 """The paper's prompt (Algorithm 1) as token ids, with slots for the series."""
 
 import string
+from copy import copy
 from dataclasses import dataclass
 
 from transformers import PreTrainedTokenizerBase
@@ -27,8 +28,8 @@ class Template:
 
         self.context = context
         start = tokenizer.cls_token_id if masked else tokenizer.bos_token_id
-        instruction = encode("Please classify the time series data into the following categories:")
-        self.opening = instruction if start is None else [start, *instruction]
+        self.start = [] if start is None else [start]
+        self.opening = [*self.start, *encode("Please classify the time series data into the following categories:")]
         self.comma, self.heading = encode(","), encode(".\nExamples:")
         self.input, self.label = encode("\n### Input:"), encode("\n### Label:")
         # A masked model answers at its mask token; a causal one at the token before the answer.
@@ -38,6 +39,14 @@ class Template:
             spellings = [ids for ids in (encode(f" {symbol}"), encode(symbol)) if len(ids) == 1]
             symbols += [ids[0] for ids in spellings[:1] if ids[0] != tokenizer.unk_token_id]
         self.symbols = list(dict.fromkeys(symbols))
+        self.lists_classes = True
+
+    def without_text(self) -> "Template":
+        """The paper's ablation: after the start token, series and labels alternate, and no line names the classes."""
+        bare = copy(self)
+        bare.opening, bare.lists_classes = self.start, False
+        bare.comma = bare.heading = bare.input = bare.label = []
+        return bare
 
     def question(self, channels: int) -> list[int]:
         """What follows the examples under the direct rule."""
@@ -51,7 +60,8 @@ class Template:
         """Examples that overflow the context start a new window, which uses the same positions again."""
         if max(labels) >= len(self.symbols):
             raise ValueError(f"The backbone's tokenizer has single tokens for only {len(self.symbols)} class symbols.")
-        listed = [token for label in sorted(set(labels)) for token in (*self.comma, self.symbols[label])]
+        classes = sorted(set(labels)) if self.lists_classes else []
+        listed = [token for label in classes for token in (*self.comma, self.symbols[label])]
         header = [*self.opening, *listed[len(self.comma) :], *self.heading]
         length = len(self.input) + channels + len(self.label) + 1
         per_window = (self.context - len(header) - length - len(self.blank)) // length

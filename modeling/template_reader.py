@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import rms_norm
 from torch.nn.utils.rnn import pad_sequence
 from transformers import DynamicCache, PreTrainedModel
 
@@ -14,6 +15,8 @@ from .template_prompt import SLOT, Template
 
 # Questions packed behind the examples in one pass. Attention among them is masked, but still costs their square.
 PACKED_QUERIES = 32
+# A centred day starts with about a word's length, and a centred class state has this root mean square.
+PROJECTOR_GAIN, STATE_SIZE = 0.3, 4
 
 
 @dataclass
@@ -34,21 +37,43 @@ def _curves(features: Tensor, scale: Tensor) -> Tensor:
     return features[..., 1:] * (features[..., :1] / scale).clamp(max=1e6)
 
 
-class TemplateReader(nn.Module):
-    template: Template
+def _contrasts(states: Tensor, present: Tensor) -> Tensor:
+    """What sets each class's state apart from the others'. `present` is (batch, classes, 1).
 
+    Raw states are some 30 times as long as their differences, and a few huge coordinates would decide every distance.
+    """
+    mean = (states * present).sum(1, keepdim=True) / present.sum(1, keepdim=True)
+    return STATE_SIZE * rms_norm((states - mean) / (1 + mean.abs()), states.shape[-1:])
+
+
+class TemplateReader(nn.Module):
     def __init__(self, config: MICLConfig) -> None:
         super().__init__()
         self.config = config
         self.projector = nn.Linear(config.input_points, config.backbone_size or 0)
+        if config.centred:
+            for weight in self.projector.parameters():
+                weight.data *= PROJECTOR_GAIN
+
+    @property
+    def template(self) -> Template:
+        return self._template
+
+    @template.setter
+    def template(self, template: Template) -> None:
+        self._template = template if self.config.template_text else template.without_text()
 
     @property
     def rule(self) -> str:
         return (self.config.train_rule if self.training else None) or self.config.rule
 
+    def project(self, curves: Tensor) -> Tensor:
+        """The paper's F. Taking off the task's level changes only what the bias means, but speeds up learning."""
+        return self.projector(curves - 1 if self.config.centred else curves)
+
     def _tokens(self, backbone: PreTrainedModel, ids: Tensor, curves: Tensor) -> Tensor:
         words = backbone.get_input_embeddings()(ids.clamp(min=0))
-        return words.masked_scatter((ids == SLOT)[..., None], self.projector(curves).to(words.dtype))
+        return words.masked_scatter((ids == SLOT)[..., None], self.project(curves).to(words.dtype))
 
     def encode(
         self, backbone: PreTrainedModel, examples: Tensor, labels: Tensor, *unlabelled: Tensor
@@ -76,6 +101,9 @@ class TemplateReader(nn.Module):
         if self.rule == "posterior":
             candidates = [self.template.candidate(label) for label in range(int(labels.max()) + 1)]
             context.class_states = self._continue(backbone, context, candidates, curves[:, :0])
+            if self.config.centred and self.config.train_rule != "direct":
+                present = (labels[:, None] == torch.arange(len(candidates), device=labels.device)[:, None]).any(2, True)
+                context.class_states = _contrasts(context.class_states, present)
         return context
 
     def _continue(
@@ -100,7 +128,7 @@ class TemplateReader(nn.Module):
         if context.class_states is not None:  # Eq. 9
             # In double precision, since the states share a large part and differ in a small one.
             projected, states = (
-                self.projector(curves).mean(2).double(),
+                self.project(curves).mean(2).double(),
                 context.class_states[:, : len(classes)].double(),
             )
             distances = torch.cdist(projected, states).square() / states.shape[-1]

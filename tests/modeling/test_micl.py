@@ -18,6 +18,7 @@ TEMPLATES = [
     for backbone in ("gpt2", "llama", "bert", "roberta")
     for rule in ("direct", "posterior")
 ]
+BARE = [settings | {"template_text": False} for settings in TEMPLATES[::5]]
 SETS = [{"backbone": backbone} for backbone in ("gpt2", "llama", "bert", "roberta", None)]
 LORA = [{"lora": {"r": 2}}, {"lora": {"r": 2}, "backbone": "bert", "architecture": "template"}]
 
@@ -43,7 +44,7 @@ def logits_of(model, episodes):
         return model(**gridlm.MICLCollator(model.featurise)(episodes)).logits
 
 
-@pytest.mark.parametrize("settings", SETS + TEMPLATES, ids=describe)
+@pytest.mark.parametrize("settings", SETS + TEMPLATES + BARE, ids=describe)
 def test_padding_changes_nothing(build_model, episodes, settings):
     model = build_model(**settings)
     together = logits_of(model, episodes)
@@ -71,12 +72,12 @@ def test_queries_are_independent_and_examples_are_read_once(build_model, make_da
 def test_the_rules_match_the_template_run_as_plain_text(build_model, make_days, backbone):
     days, labels = make_days(3)
     direct = build_model(backbone, architecture="template", rule="direct")
-    posterior = build_model(backbone, architecture="template", rule="posterior")
+    published = build_model(backbone, architecture="template", rule="posterior", train_rule="direct")
     template, backbone = direct.reader.template, direct.backbone
     episode = {"examples": days[:4], "example_labels": labels[:4], "queries": days[4:5]}
 
     with torch.no_grad():
-        series = direct.reader.projector(torch.from_numpy(days[:5] / days[:4].mean()))
+        series = direct.reader.projector(torch.from_numpy(days[:5] / days[:4].mean() - 1))
 
         def run(ending):
             ids = torch.tensor(template.prefix(labels[:4].tolist(), 1).ids + ending)
@@ -88,7 +89,38 @@ def test_the_rules_match_the_template_run_as_plain_text(build_model, make_days, 
         states = torch.stack([run(template.candidate(label)).hidden_states[-1][0, -1] for label in (0, 1)])
     torch.testing.assert_close(logits_of(direct, [episode])[0, 0], expected, atol=1e-4, rtol=0)
     distances = (states - series[4]).square().mean(-1)
-    torch.testing.assert_close(logits_of(posterior, [episode])[0, 0].softmax(0), (-distances).softmax(0))
+    torch.testing.assert_close(logits_of(published, [episode])[0, 0].softmax(0), (-distances).softmax(0))
+
+
+@pytest.mark.parametrize("backbone", ["gpt2", "bert"])
+def test_the_posterior_rule_learns_though_the_states_share_huge_coordinates(build_model, make_days, backbone):
+    """As GPT-2's do. Raw distances are then decided by those, whatever the query."""
+    days, labels = make_days(10)
+    episodes = [
+        {"examples": days[row : row + 2], "example_labels": [0, 1], "queries": days, "labels": labels}
+        for row in range(0, 8, 2)
+    ]
+    accuracy = {}
+    for centred in (True, False):
+        model = build_model(backbone, architecture="template", centred=centred)
+        last_norm = [part for part in model.backbone.base_model.modules() if isinstance(part, torch.nn.LayerNorm)][-1]
+        last_norm.weight[:2], last_norm.bias[:2] = 20, 200
+        batch = gridlm.MICLCollator(model.featurise)(episodes)
+        optimizer = torch.optim.Adam(model.reader.parameters(), 1e-3)
+        for _ in range(15):
+            optimizer.zero_grad()
+            (output := model(**batch)).loss.backward()
+            optimizer.step()
+        accuracy[centred] = (output.logits.argmax(-1) == batch["labels"]).float().mean().item()
+    assert accuracy == {True: 1, False: 0.5}
+
+
+def test_without_the_text_series_and_labels_just_alternate(build_model, tmp_path):
+    build_model(architecture="template", template_text=False).save_pretrained(tmp_path)
+    template = AutoModel.from_pretrained(tmp_path).reader.template
+    zero, one = template.symbols[:2]
+    assert template.prefix([1, 0], 1).ids == [*template.start, SLOT, one, SLOT, zero]
+    assert (template.question(1), template.candidate(1)) == ([SLOT], [one])
 
 
 @pytest.mark.parametrize("settings", TEMPLATES[::3], ids=describe)
