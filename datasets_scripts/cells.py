@@ -16,6 +16,7 @@ _TEXT_GUARD = re.compile(r"""^=?"(.*)"$|^'([-=+@\d].*)$""", re.DOTALL)
 _PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _UNIT_SUFFIX = r"(?i)(\d)([kM]?(Wh?|varh?|VAh?)|A|V|度)$"
 _NUMBER = re.compile(r"[-+−]?(\d{1,3}([.,' ]\d{3})+|\d*)[.,]?\d+(e[-+]?\d+)?-? ?([km]?(wh?|varh?|vah?)|度)?", re.I)
+_LONGEST_NUMBER = 100  # the pattern takes quadratic time on a long run of digits
 _MISSING = r"(?i)^(|[-–—_/\\?.*]+|nan?|n\.?[/.]?a\.?|nul{1,2}|none|nil|\\n|missing|k\.?a\.?|#.*|无|空|缺失?)$"
 # One mark and three digits may be a decimal or a thousand. Any other use of a mark shows which it is.
 _UNCLEAR = r"^[-+]?[1-9]\d{0,2}MARK\d{3}$"
@@ -78,7 +79,7 @@ def filled(cells: pa.Array) -> np.ndarray:
 
 
 def looks_numeric(text: str) -> bool:
-    return _NUMBER.fullmatch(unicodedata.normalize("NFKC", text)) is not None
+    return len(text) <= _LONGEST_NUMBER and _NUMBER.fullmatch(unicodedata.normalize("NFKC", text)) is not None
 
 
 def looks_missing(text: str) -> bool:

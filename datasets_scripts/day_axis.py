@@ -12,6 +12,7 @@ from gridlm.datasets_scripts.stamps import CLOCK, DAY, NONE, clock_minute, parse
 
 _POINTS_PER_DAY = (24, 48, 72, 96, 144, 240, 288, 480, 720, 1440)
 _FEWEST_LABELS = 12
+_LONGEST_LABEL = 200
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class DayAxis:
 
 def _split(label: str) -> tuple[str, str, float] | None:
     """A label's form ('clock', 'range' or 'number'), its stem, and its minute or number."""
+    if len(label) > _LONGEST_LABEL:
+        return None
     label = unicodedata.normalize("NFKC", label)
     stamp = parse_stamp(label)
     if stamp.has_date:

@@ -3,11 +3,7 @@
 import csv
 import io
 import re
-import zipfile
-from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
-from functools import lru_cache
 from itertools import zip_longest
 from pathlib import Path
 
@@ -15,22 +11,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from gridlm._common import InputError
-from gridlm.datasets_scripts.cells import as_text, clean, looks_numeric
+from gridlm.datasets_scripts.cells import clean, looks_numeric
 from gridlm.datasets_scripts.decoding import decode_text
-from gridlm.datasets_scripts.read_errors import NoReadingsError, listed
+from gridlm.datasets_scripts.read_errors import NoReadingsError, refuse_size
 from gridlm.datasets_scripts.stamps import Stamp, parse_stamp
+from gridlm.datasets_scripts.workbooks import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, XLS_START, ZIP_START, read_sheets
 
 MAX_TEXT_BYTES = 2**30
-MAX_WORKBOOK_BYTES = 2**29  # unpacked
-MAX_SHEET_CELLS = 50_000_000
 MAX_COLUMNS = 20_000
 TOP_ROWS = 100  # the header is looked for in these
 
 _SEPARATORS = "\t;|,，"
-_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 @dataclass(frozen=True)
@@ -55,6 +48,8 @@ def from_rows(rows: list[list[str]], width: int = 0) -> pa.Table:
 
 
 def first_bytes(path: Path) -> bytes:
+    if path.is_fifo() or path.is_char_device():  # what is read here would be missing from the next read
+        raise InputError(f"{path} is a pipe or a device, and can be read only once. Save the data to a file first.")
     try:
         with path.open("rb") as file:
             return file.read(8)
@@ -65,27 +60,13 @@ def first_bytes(path: Path) -> bytes:
 def read_grids(path: Path, sheet: str | None = None, encoding: str | None = None) -> list[Grid]:
     """One grid for a text file, or one for each visible sheet. The content decides which, not the file's name."""
     start = first_bytes(path)
-    is_workbook = start.startswith(_WORKBOOK_STARTS)
-    _refuse_size(path, path.stat().st_size, MAX_WORKBOOK_BYTES if is_workbook else MAX_TEXT_BYTES, "is")
+    if start.startswith((ZIP_START, XLS_START)):
+        refuse_size(path, path.stat().st_size, MAX_WORKBOOK_BYTES)
+        return [Grid(place, from_rows(rows), name) for place, name, rows in read_sheets(path, start, sheet)]
+    refuse_size(path, path.stat().st_size, MAX_TEXT_BYTES)
     if start.startswith((b"\x1f\x8b", b"7z\xbc", b"Rar!", b"%PDF", b"\x89PNG", b"\xff\xd8\xff")):
         raise InputError(f"{path} is an archive, a PDF or a picture. Give a CSV, Excel or Parquet file.")
-    if not is_workbook:
-        return [_read_text(path, encoding)]
-    try:
-        return list(_read_sheets(path, sheet))
-    except (CalamineError, zipfile.BadZipFile, RuntimeError, EOFError) as error:
-        raise InputError(
-            f"{path} cannot be opened as a workbook ({error}). If it is an archive, unpack it; otherwise save it "
-            "again without a password."
-        ) from None
-
-
-def _refuse_size(path: Path, size: int, limit: int, verb: str) -> None:
-    if size > limit:
-        raise InputError(
-            f"{path} {verb} {size / 2**20:,.0f} MiB, over the limit of {limit / 2**20:,.0f} MiB. "
-            "Split it into several files, or convert it to Parquet."
-        )
+    return [_read_text(path, encoding)]
 
 
 def _refuse_width(path: Path, width: int) -> None:
@@ -172,51 +153,3 @@ def _refuse_swallowed_rows(path: Path, cells: pa.Table, separator: str, width: i
         suspects = pc.match_substring_regex(column, whole_row)
         if (row := pc.index(suspects, True).as_py()) >= 0 and column[row].as_py().count(separator) >= width - 1:
             raise InputError(f"{path}, line {row + 1}: a quote is opened and not closed. Close it or remove it.")
-
-
-def _refuse_large_workbook(path: Path) -> None:
-    with zipfile.ZipFile(path) as archive:
-        _refuse_size(path, sum(part.file_size for part in archive.infolist()), MAX_WORKBOOK_BYTES, "unpacks to")
-        for part in archive.namelist():
-            with archive.open(part) as file:
-                extent = re.search(rb'<dimension ref="(?:\w+:)?([A-Z]+)(\d+)"', file.read(4096))
-            # A sheet is held as a full rectangle, so one cell in its far corner would take all the memory.
-            if (
-                extent
-                and int(extent[2]) * sum(26**i * (c - 64) for i, c in enumerate(extent[1][::-1])) > MAX_SHEET_CELLS
-            ):
-                raise InputError(
-                    f"{path}: a sheet reaches cell {extent[1].decode()}{int(extent[2])}, over the limit of "
-                    f"{MAX_SHEET_CELLS:,} cells. Delete the rows and columns outside the table, or save it as CSV."
-                )
-
-
-@lru_cache(maxsize=1 << 17, typed=True)
-def _cell_text(value: object) -> str:
-    if isinstance(value, float):
-        text = as_text(value)
-        return text + "0" if text[-4:-3] == "." else text  # 1.2340 cannot be taken for 1234
-    if isinstance(value, date) and value.year <= 1900:  # 24:00 in a cell formatted as a time
-        return str(value.time()) if isinstance(value, datetime) else "24:00" if value.year == 1900 else "00:00"
-    if isinstance(value, timedelta):
-        return "{:02}:{:02}".format(*divmod(round(value.total_seconds() / 60), 60))
-    return as_text(value)
-
-
-def _read_sheets(path: Path, wanted: str | None) -> Iterator[Grid]:
-    if first_bytes(path).startswith(b"PK"):
-        _refuse_large_workbook(path)
-    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
-        sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-        if wanted is None:
-            names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-        elif not (names := [sheet.name for sheet in sheets if sheet.name.strip().lower() == wanted.strip().lower()]):
-            raise InputError(f"{path} has no sheet {wanted!r}. Give --sheet one of {listed(workbook.sheet_names)}.")
-        for name in names:
-            sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
-            rows = [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
-            for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
-                for row in rows[top + 1 : bottom + 1]:
-                    if left < len(row):
-                        row[left] = rows[top][left]
-            yield Grid(f"{path}, sheet {name!r}" if len(sheets) > 1 else str(path), from_rows(rows), sheet=name)

@@ -13,6 +13,7 @@ from gridlm.datasets_scripts.stamps import DAY, is_clock_change
 from gridlm.datasets_scripts.vocabulary import UNITS
 
 MAX_READINGS = 50_000_000  # of one meter, counting the gaps in its days
+_LARGEST = 1e30
 _PLACEHOLDERS = (-999, -9999, -99999, -999999, -999.9, -9999.9, -999.99, -9999.99)
 _ONE_TIME = cause("one_time", "it has readings for one time only.")
 
@@ -85,9 +86,9 @@ def build_days(
 
 def _without_placeholders(values: np.ndarray, repairs: Repairs) -> np.ndarray:
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    if not (low <= -999 or high > 1e30):
+    if not (low <= -999 or high > _LARGEST):
         return values
-    unreal = np.abs(values) > 1e30
+    unreal = np.abs(values) > _LARGEST
     # -9999 is a reading only for a meter that exports other amounts too.
     if np.isin((negative := values[(values < 0) & ~unreal]).round(2), _PLACEHOLDERS).all() and len(negative):
         unreal |= values < 0
@@ -166,7 +167,8 @@ def _build_channel(
     if cumulative:
         repairs.add(1, "register", "turned into use per interval (see --cumulative)")
         slots, values, factors = slots[:-1], _register_steps(slots, values, repairs), factors[1:]
-    return _Channel(slots, values * factors, bounds, conflicts, strays)
+    values = values * factors
+    return _Channel(slots, np.where(np.abs(values) > _LARGEST, np.nan, values), bounds, conflicts, strays)
 
 
 def _merge_repeats(

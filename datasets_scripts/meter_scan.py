@@ -19,6 +19,7 @@ from gridlm.datasets_scripts.cells import (
     is_text,
     read_numbers,
 )
+from gridlm.datasets_scripts.meter_days import MAX_READINGS
 from gridlm.datasets_scripts.meter_layout import Layout
 from gridlm.datasets_scripts.read_errors import AmbiguousError, counted, listed
 from gridlm.datasets_scripts.read_options import ReadOptions
@@ -115,6 +116,11 @@ class TableScan:
             if self._in_columns:
                 present = self._by_column(present)
             self.meters |= dict.fromkeys(present, start + len(usable))
+            if rows * len(layout.quantities[0].columns) > MAX_READINGS * len(self.meters):
+                raise InputError(
+                    f"{self.table.place}: a meter has more than the limit of {MAX_READINGS:,} readings. Give fewer "
+                    "years, or --meter if the rows are of several meters."
+                )
             if sum(part.size for part in in_file_order) < 20_000:
                 changes = usable & np.r_[True, np.diff(times.codes) != 0]
                 in_file_order.append(stamps[times.codes[changes]])

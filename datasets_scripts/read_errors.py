@@ -1,6 +1,7 @@
 """Kinds of bad input that the readers tell apart, and the pieces of their messages."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from gridlm._common import InputError
 
@@ -32,6 +33,14 @@ def cause(key: str, english: str, **facts: object) -> Cause:
 def unusable(key: str, english: str, **facts: object) -> InputError:
     """The error that sets one meter aside."""
     return InputError(cause(key, english, **facts))
+
+
+def refuse_size(path: Path, size: int, limit: int, verb: str = "is") -> None:
+    if size > limit:
+        raise InputError(
+            f"{path} {verb} {size / 2**20:,.0f} MiB, over the limit of {limit / 2**20:,.0f} MiB. "
+            "Split it into several files, or convert it to Parquet."
+        )
 
 
 def listed(names: Sequence[str], most: int = 6) -> str:

@@ -249,9 +249,8 @@ class TaskMaker:
             starts = rng.integers(len(readings) - length + 1, size=TASK_ROWS // len(meters))
             windows.append(readings[(starts - aligned * (starts % points))[:, None] + np.arange(length)])
         series, labels = np.concatenate(windows), np.repeat(np.arange(len(meters)) % classes, len(windows[0]))
-        return _standardised(series) if rng.random() < 0.6 else series / (
-            np.abs(series).mean(1)[:, None] + 1e-9
-        ), labels
+        sizes = np.abs(series).mean(1)[:, None] + 1e-9
+        return _standardised(series) if rng.random() < 0.6 else series / sizes, labels
 
     def _rule(self, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
         """High or low by some statistic of some part of the day, as a person might sort days."""

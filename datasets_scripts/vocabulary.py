@@ -57,6 +57,7 @@ _CALENDAR_PARTS = {
     "hour": "hour|stunde|heure|hora|时|小时",
     "minute": "minutes?|min|分|分钟",
 }
+_LONGEST_NAME = 200  # a cell may be any length, and only its start can be a name
 UNITS = ("", "wh", "kwh", "mwh", "w", "kw", "mw")
 
 
@@ -71,7 +72,7 @@ _PATTERNS = {meaning: _pattern(words) for meaning, words in _WORDS.items()}
 @lru_cache(maxsize=4096)
 def fold(name: str) -> str:
     """A name as lower-case words without accents or punctuation: 'meterID_2' gives 'meter id 2'."""
-    name = unicodedata.normalize("NFKD", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name)).casefold()
+    name = unicodedata.normalize("NFKD", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name[:_LONGEST_NAME])).casefold()
     name = "".join(character for character in name if not unicodedata.combining(character))
     return " ".join(re.findall(r"[a-z]+|\d+|[^\W\da-z_]+", name))
 
@@ -79,7 +80,7 @@ def fold(name: str) -> str:
 @lru_cache(maxsize=4096)
 def meanings(name: str) -> frozenset[str]:
     """The keys of `_WORDS` that a name uses."""
-    plain = unicodedata.normalize("NFKC", name).casefold()
+    plain = unicodedata.normalize("NFKC", name[:_LONGEST_NAME]).casefold()
     words = fold(name) + "".join(word for code, word in _CODES if re.search(code, plain))
     return frozenset(meaning for meaning, pattern in _PATTERNS.items() if pattern.search(words))
 

@@ -95,6 +95,8 @@ class FittedTask:
                 logits, novelty_logits = self.model.score(self._context(points), features[None].to(self.model.device))
                 probabilities[start + rows] = logits[0, :, : len(self.classes)].cpu().double().softmax(-1)
                 novelty[start + rows] = novelty_logits[0].cpu().double().sigmoid()
+        if probabilities.isnan().any():
+            raise ValueError("The model's scores are NaN: its weights are damaged, or its training diverged.")
         return with_prior(probabilities, self.prior), novelty
 
     def set_prior(

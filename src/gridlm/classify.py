@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from gridlm._common import InputError, atomic_path
+from gridlm.datasets_scripts.matched_labels import Labels
 from gridlm.datasets_scripts.meter_files import list_files, short_names
 from gridlm.datasets_scripts.meters import BadMeter, MeterSource, ReadOptions, Source, open_meters
-from gridlm.fleet.lessons import LabelBook, Labels, Teacher, select_meters
+from gridlm.fleet.lessons import LabelBook, Teacher, select_meters
 from gridlm.fleet.processes import is_main_process, local_device, map_batches
 from gridlm.fleet.results import MeterResult, day_rows, meter_row, rank_meters
 from gridlm.fleet.setup import Prior, count_meters, loading_model, new_classifier

@@ -21,6 +21,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from gridlm import DEFAULT_MODEL
 from gridlm._common import InputError, atomic_path
+from gridlm.modeling.configuration_micl import MICLConfig
 from gridlm.modeling.micl_fitted import FittedTask, encode_tasks
 from gridlm.modeling.modeling_micl import MICLForTimeSeriesClassification
 from gridlm.modeling.series import Batch, as_series
@@ -33,6 +34,8 @@ FORMAT_VERSION = 1
 @lru_cache(maxsize=4)
 def _load_model(name: str, device: str, changed: float) -> MICLForTimeSeriesClassification:
     """`changed` only keys the cache, so that a folder trained anew is read anew."""
+    if Path(name, "config.json").is_file() and MICLConfig.get_config_dict(name)[0].get("model_type") != "micl":
+        raise InputError(f"{name} is no load classifier: its config.json has another model type. Name another model.")
     model: Any = MICLForTimeSeriesClassification.from_pretrained(name)
     return model.to(device)
 
@@ -157,20 +160,21 @@ class MICLClassifier(ClassifierMixin, BaseEstimator):
         try:
             with safe_open(path, "numpy") as file:
                 header, readings = json.loads(file.metadata()["gridlm"]), file.get_tensor("readings")
-            version = header["format_version"]
+            if (version := header["format_version"]) > FORMAT_VERSION:
+                raise InputError(
+                    f"{path} has format {version}, and this gridlm reads up to {FORMAT_VERSION}. Upgrade gridlm."
+                )
+            shapes, labels, model = header["shapes"], header["labels"], header["model"]
+            rows = np.split(readings, np.cumsum([np.prod(shape) for shape in shapes])[:-1])
+            series = [row.reshape(shape) for row, shape in zip(rows, shapes, strict=True)]
+            saved: dict[str, Any] = {
+                "model": str(Path(folder, model["inside"])) if "inside" in model else model["name"],
+                "class_prior": dict(zip(np.unique(labels).tolist(), header["class_prior"], strict=True)),
+            }
+        except InputError:
+            raise
         except (SafetensorError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"{path} is damaged ({error}). Save the classifier again.") from error
-        if version > FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format {version}, and this gridlm reads up to {FORMAT_VERSION}. Upgrade gridlm."
-            )
-        shapes, labels, model = header["shapes"], header["labels"], header["model"]
-        rows = np.split(readings, np.cumsum([np.prod(shape) for shape in shapes])[:-1])
-        series = [row.reshape(shape) for row, shape in zip(rows, shapes, strict=True)]
-        saved: dict[str, Any] = {
-            "model": str(Path(folder, model["inside"])) if "inside" in model else model["name"],
-            "class_prior": dict(zip(np.unique(labels).tolist(), header["class_prior"], strict=True)),
-        }
         return cls(**(saved | parameters)).fit(series[: len(labels)], labels, series[len(labels) :])
 
 

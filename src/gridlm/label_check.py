@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from gridlm._common import InputError
+from gridlm.datasets_scripts.matched_labels import LabelError, Labels
 from gridlm.datasets_scripts.meters import BadMeter, MeterDays, ReadOptions, Source, open_meters
 from gridlm.fleet.examples import Example
-from gridlm.fleet.lessons import Basis, LabelBook, LabelError, Labels, Lesson, select_meters
+from gridlm.fleet.lessons import Basis, LabelBook, Lesson, select_meters
 from gridlm.fleet.results import unlabelled_mask
 from gridlm.fleet.setup import Prior, count_meters, fit_lessons, new_classifier
 from gridlm.outputs import Place, check_outputs
@@ -91,6 +92,7 @@ def evaluate_labels(
         raise InputError(
             f"{book.place}: no labelled day can be tested. That takes days of two classes on one meter, "
             "and two days of at least one of them. gridlm suggest picks more days to label."
+            + "".join(f" {remark}" for remark in remarks[:1])
         )
     days_tested = pd.DataFrame(rows)
     in_scope = book.spelled_out()["meter"].isin(names).sum()

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import pandas as pd
 
 from gridlm._common import InputError, atomic_path
+from gridlm.datasets_scripts.matched_labels import Labels
 from gridlm.datasets_scripts.meters import BadMeter, ReadOptions, Source, open_meters
-from gridlm.fleet.lessons import LabelBook, Labels, Lesson, select_meters
+from gridlm.fleet.lessons import LabelBook, Lesson, select_meters
 from gridlm.fleet.setup import count_meters, new_classifier
 from gridlm.outputs import Place, check_outputs
 from gridlm.report import Language

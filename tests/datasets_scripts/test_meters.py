@@ -7,7 +7,7 @@ import pytest
 import xlsxwriter
 
 from gridlm import InputError, read_days
-from gridlm.datasets_scripts import grids, meter_queue, tables
+from gridlm.datasets_scripts import grids, meter_queue, tables, workbooks
 from gridlm.datasets_scripts.meters import BadMeter, ReadOptions, open_meters
 
 LOAD = np.random.default_rng(0).uniform(0.1, 9, (3, 96)).round(3)
@@ -235,13 +235,15 @@ def test_bad_files_are_refused_with_the_cause(tmp_path, content, message):
 
 def test_limits_on_size_and_expansion(tmp_path, monkeypatch):
     monkeypatch.setattr(grids, "MAX_TEXT_BYTES", 1000)
-    monkeypatch.setattr(grids, "MAX_WORKBOOK_BYTES", 100_000)
+    monkeypatch.setattr(workbooks, "MAX_WORKBOOK_BYTES", 100_000)
     with zipfile.ZipFile(tmp_path / "packed.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/worksheets/sheet1.xml", " " * 200_000)
     with xlsxwriter.Workbook(tmp_path / "far.xlsx") as book:
         book.add_worksheet().write("A1", 1)
         book.worksheets()[0].write("XFD1048576", 1)
-    for path in (save(tmp_path, CLEAN), tmp_path / "packed.xlsx", tmp_path / "far.xlsx"):
+    with xlsxwriter.Workbook(tmp_path / "repeated.xlsx") as book:
+        book.add_worksheet().write_column("A1", ["x" * 10_000] * 20)
+    for path in (save(tmp_path, CLEAN), *tmp_path.glob("*.xlsx")):
         with pytest.raises(InputError, match="over the limit"):
             open_meters(path)
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gridlm._common import InputError
+from gridlm.datasets_scripts.matched_labels import LabelError
 from gridlm.datasets_scripts.meters import BadMeter, MeterDays
 from gridlm.estimator import MICLClassifier
-from gridlm.fleet.lessons import LabelError, Lesson, Teacher
+from gridlm.fleet.lessons import Lesson, Teacher
 from gridlm.fleet.results import MeterResult, judge, unlabelled_mask
 from gridlm.fleet.saved import classifier_files
 from gridlm.fleet.setup import fit_lessons

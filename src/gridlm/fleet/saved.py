@@ -16,11 +16,12 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from gridlm._common import InputError
+from gridlm.datasets_scripts.matched_labels import LabelError
 from gridlm.datasets_scripts.meters import MeterDays
 from gridlm.datasets_scripts.read_errors import unusable
 from gridlm.estimator import MICLClassifier
 from gridlm.fleet.examples import Example, choose_shared
-from gridlm.fleet.lessons import LabelError, Lesson
+from gridlm.fleet.lessons import Lesson
 from gridlm.fleet.results import MeterResult
 from gridlm.fleet.sharing import SharedExamples
 

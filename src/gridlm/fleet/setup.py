@@ -31,21 +31,18 @@ def loading_model(name: str, device: str | None) -> Iterator[None]:
     from safetensors import SafetensorError
 
     try:
-        torch.empty(0, device=device)
+        torch.ones(1, device=device).item()
     except (AssertionError, RuntimeError, ImportError):
         raise InputError(f"--device {device} is not available on this machine. Leave it out to use the CPU.") from None
     try:
         yield
-    except OSError as error:
-        raise InputError(
-            f"Could not load {name}: {' '.join(str(error).split())} A model is a folder or a Hub id, and the first "
-            "run needs the network to download its backbone."
-        ) from error
     except InputError:
         raise
-    except (SafetensorError, ValueError, TypeError, RuntimeError, StrictDataclassError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(f"Could not load {name}: {cause} Check that it is a whole gridlm classifier.") from error
+    except (OSError, ValueError, TypeError, RuntimeError, SafetensorError, StrictDataclassError) as error:
+        cause = " ".join(str(error).split()).rstrip(".")
+        is_damaged = isinstance(error, TypeError | RuntimeError | SafetensorError | StrictDataclassError)
+        advice = " Its files seem damaged: copy or download them again." * is_damaged
+        raise InputError(f"Could not load {name}: {cause}.{advice}") from error
 
 
 def new_classifier(model: str | None, device: str | None, prior: Prior, classes: Sequence[str]) -> "MICLClassifier":
@@ -59,7 +56,7 @@ def new_classifier(model: str | None, device: str | None, prior: Prior, classes:
     classifier = MICLClassifier(model=model, class_prior=None if prior == "equal" else prior, device=device)
     # A model that does not load is the job's fault. Found later, it would be blamed on every meter in turn.
     with loading_model(model or "the shipped model", device):
-        MICLClassifier(model=model, device=device).fit(np.eye(2, 24), [0, 1])
+        MICLClassifier(model=model, device=device).fit(np.eye(2, 24), [0, 1]).predict(np.eye(1, 24))
     return classifier
 
 
