@@ -82,3 +82,9 @@ def test_a_few_words_are_not_garbled(tmp_path, words, encoding):
 def test_another_code_page_is_read_when_it_is_named(tmp_path):
     (tmp_path / "labels.csv").write_text("date,label\n2016-02-03,авария\n", encoding="cp1251")
     assert read_labels(tmp_path / "labels.csv", ReadOptions(encoding="cp1251"))["label"].tolist() == ["авария"]
+
+
+def test_a_file_cut_inside_a_character_is_not_taken_for_another_encoding(tmp_path):
+    (tmp_path / "labels.csv").write_bytes("date,label\n2016-02-03,正常\n2016-02-04,异常".encode()[:-2])
+    with pytest.raises(InputError, match="cut short"):
+        read_labels(tmp_path / "labels.csv")
