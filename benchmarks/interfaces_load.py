@@ -83,7 +83,8 @@ def write_files(data: Path, meters: int) -> None:
 
 
 def write_parquet_by_time(data: Path, meters: int) -> None:
-    long_table(readings(data, meters)).sort_values("time", kind="stable").to_parquet("meters", index=False)
+    """Four weeks, with the meters' readings interleaved."""
+    long_table(readings(data, meters, 28)).sort_values("time", kind="stable").to_parquet("meters", index=False)
 
 
 def write_fleet(data: Path, meters: int) -> None:
@@ -196,7 +197,7 @@ SCENARIOS = [
              pandas_reads("meters", "read_csv", **CSV), "pandas"),
     Scenario("read-xlsx", "meters", (1, 3, 30), write_workbook, read_meters,
              pandas_reads("meters", "read_excel", engine="calamine"), "pandas"),
-    Scenario("read-parquet", "meters", (1, 100, 1000), write_parquet_by_time, read_meters,
+    Scenario("read-parquet", "meters", (1, 1000, 10_000), write_parquet_by_time, read_meters,
              pandas_reads("meters", "read_parquet"), "pandas"),
     Scenario("read-files", "files", (1, 100, 1000), write_files, read_meters,
              pandas_reads("meters/*", "read_csv", **CSV), "pandas"),

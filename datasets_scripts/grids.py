@@ -124,7 +124,7 @@ def _parse(path: Path, data: bytes, separator: str, width: int) -> pa.Table:
     names = [str(index) for index in range(width)]
     usual = pyarrow.csv.read_csv(
         io.BytesIO(data),
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=min(len(data) + 1, 2**24)),
         pyarrow.csv.ParseOptions(
             delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=keep
         ),

@@ -15,6 +15,7 @@ MEMORY_BYTES = 2**27
 SORTED_BYTES = (
     2**25
 )  # readings are sorted into groups this many at a time, or a large fleet would make countless pieces
+_READING = pa.ipc.IpcReadOptions(use_threads=False)  # handing a piece to threads costs ten times its reading
 
 
 def _by_key(readings: pa.RecordBatch, keys: np.ndarray) -> Iterator[tuple[int, pa.RecordBatch]]:
@@ -75,7 +76,7 @@ class MeterQueue(ExitStack):
         for offset, size in self._spilled.pop(group, []):
             assert self._file is not None
             self._file.seek(offset)
-            parts.append(pa.ipc.open_stream(self._file.read(size)).read_next_batch())
+            parts.append(pa.ipc.open_stream(self._file.read(size), options=_READING).read_next_batch())
         parts += self._held.pop(group, [])
         self._held_bytes.pop(group, None)
         if not parts:
