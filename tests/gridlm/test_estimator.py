@@ -41,6 +41,24 @@ def test_unit_order_and_names_change_nothing(classifier, seed):
     np.testing.assert_allclose(novelty, expected[1], atol=1e-4)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_company_container_and_channel_order_change_nothing(classifier, seed):
+    rng = np.random.default_rng(seed)
+    channels, points, classes = rng.integers(1, 4), rng.choice([24, 48, 96, 100]), rng.integers(2, 6)
+    examples, days = (rng.normal(1, 1, (count, channels, points)).astype("float32") for count in (classes + 3, 25))
+    days[0], days[1], days[2, :, ::3] = 0, 7, np.nan
+    labels = np.arange(len(examples)) % classes
+    expected = np.column_stack(classifier.fit(examples, labels, days).assess(days))
+    np.testing.assert_allclose(expected[:, :-1].sum(1), 1)
+    assert ((expected >= 0) & (expected <= 1)).all()
+
+    turned, asked = rng.permutation(channels), rng.integers(len(days), size=9)
+    classifier.set_params(batch_size=int(rng.integers(1, 9)))
+    classifier.fit(examples[:, turned].tolist(), labels, rng.permutation(days[:, turned]))
+    found = classifier.assess(torch.from_numpy(days[asked][:, turned]))
+    np.testing.assert_allclose(np.column_stack(found), expected[asked], atol=1e-4)
+
+
 def test_fitting_many_equals_fitting_each(classifier, make_days):
     tasks = []
     for seed, (shots, classes, history) in enumerate([(1, 2, 30), (3, 4, 200), (2, 1, 10), (2, 3, 0), (5, 2, 0)]):

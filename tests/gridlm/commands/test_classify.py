@@ -10,6 +10,7 @@ import pytest
 
 import gridlm
 from gridlm.datasets_scripts.meters import ReadOptions
+from gridlm.modeling.micl_fitted import FittedTask
 from gridlm.report.days import DaysReport
 
 CLASSIFY = "classify meter.csv --labels labels.csv"
@@ -27,6 +28,17 @@ def test_days_get_what_the_estimator_gives_with_history_and_an_estimated_prior(r
     assert days.loc[~given, "label"].tolist() == direct.predict(series[~given]).tolist()
     assert np.allclose(days.loc[~given, "confidence"], direct.predict_proba(series[~given]).max(axis=1), atol=2e-3)
     assert np.allclose(days.loc[~given, "novelty"], direct.novelty(series[~given]), atol=2e-3)
+
+
+def test_each_day_is_scored_once(office, labels_of, model, monkeypatch):
+    scored, assess = [], FittedTask.assess
+    monkeypatch.setattr(
+        FittedTask,
+        "assess",
+        lambda task, days, *more, **named: scored.append(len(days)) or assess(task, days, *more, **named),
+    )
+    gridlm.classify_days(office(), labels_of("A"), model=model)
+    assert scored.count(21 - 4) == 1
 
 
 def test_one_class_only_ranks_the_days(office, labels_of, model):

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import gridlm
+from gridlm import picking
 from gridlm.datasets_scripts.labels import read_labels
 from gridlm.picking import pick_days
 
@@ -46,3 +47,10 @@ def test_a_fleet_gets_picks_for_each_meter_and_keeps_its_labels(office, labels_o
     found = gridlm.suggest_days(readings, 2, labels, out="next.xlsx", model=model)
     assert found.days["meter"].tolist() == ["007", "007", "008", "008"]
     assert read_labels("next.xlsx")["meter"].value_counts().to_dict() == {"007": 4, "008": 4}
+
+
+def test_in_a_long_history_an_odd_day_outside_the_yardstick_is_found(monkeypatch):
+    monkeypatch.setattr(picking, "YARDSTICK_DAYS", 50)
+    features = np.random.default_rng(0).normal(size=(500, 8))
+    features[3] += 30
+    assert picking.pick_days(features, 2)[1] == (3, "odd")
