@@ -13,7 +13,7 @@ from gridlm.trainers.domain_vocabulary import fit_vocabulary
 from gridlm.trainers.pretrained import load_pretrained
 
 # docs/drafting.md has the measurements behind these.
-DEFAULT_BASES = {"zh": "google-bert/bert-base-chinese", "en": "distilbert/distilgpt2"}
+DEFAULT_BASES = {"zh": "google-bert/bert-base-chinese", "en": "openai-community/gpt2"}
 ATTENTION_DROPOUTS = ("attention_probs_dropout_prob", "attn_pdrop", "attention_dropout")
 
 

@@ -23,7 +23,7 @@ class DomainTrainingArguments(TrainingArguments):
     """`TrainingArguments` with defaults for a small archive. A batch counts blocks."""
 
     output_dir: str | None = "runs/drafter"
-    num_train_epochs: float = 3
+    num_train_epochs: float = 2
     per_device_train_batch_size: int = 2
     per_device_eval_batch_size: int = 2
     learning_rate: float = 2e-4
@@ -70,6 +70,9 @@ class DomainTrainer(Trainer):
             args.eval_strategy, args.load_best_model_at_end = "no", False
         if args.use_cpu:
             model.set_attn_implementation("eager")  # there, in bf16, it is faster than the fused kernel
+        # Saving would give weights the names in the base's file, such as LayerNorm.gamma, but resuming and going back
+        # to the best checkpoint know only their names in memory, and would leave those weights as they are.
+        model._weight_conversions = []
         kwargs.setdefault("data_collator", default_data_collator)
         super().__init__(model, args, **kwargs)
         self.add_callback(TimeEstimate())

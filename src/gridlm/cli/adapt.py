@@ -19,7 +19,7 @@ def adapt(
     corpus: Annotated[list[Path] | None, Option(help="A file or folder of further texts. May be repeated.")] = None,
     base: Annotated[str | None, Option(help="The model to start from. By default, by the cases' language.")] = None,
     preset: Annotated[Literal["default", "paper"], Option(help="The paper's is gpt2-medium, for a GPU.")] = "default",
-    epochs: Annotated[float | None, Option(min=0.01, help="The most passes over the text. By default, 3.")] = None,
+    epochs: Annotated[float | None, Option(min=0.01, help="The most passes over the text. By default, 2.")] = None,
     lora_rank: Annotated[int, Option(min=0, help="Train LoRA adapters of this rank, to save memory.")] = 0,
     bag: Annotated[Literal["characters", "words"], Option(help="What a Chinese bag is made of.")] = "characters",
     background: Annotated[list[Path] | None, Option(help="General texts, whose words stay out of the bag.")] = None,

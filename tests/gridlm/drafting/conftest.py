@@ -1,5 +1,6 @@
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 from tokenizers import ByteLevelBPETokenizer
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForMaskedLM, BertTokenizer, PreTrainedTokenizerFast
 
@@ -39,6 +40,12 @@ def bases(tmp_path_factory):
     BertTokenizer(vocab={word: index for index, word in enumerate(words)}).save_pretrained(folders["bert"])
     config = AutoConfig.for_model("bert", vocab_size=len(words), intermediate_size=48, **TINY)
     AutoModelForMaskedLM.from_config(config).save_pretrained(folders["bert"])
+    path = folders["bert"] / "model.safetensors"  # with the old names that the real one has
+    renamed = {
+        name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta"): weight.clone()
+        for name, weight in load_file(path).items()
+    }
+    save_file(renamed, path, {"format": "pt"})
     return {name: str(folder) for name, folder in folders.items()}
 
 
