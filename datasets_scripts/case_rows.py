@@ -1,6 +1,5 @@
 """Rows of faults, strategies or whole reports, from JSON Lines, CSV, workbooks and Parquet."""
 
-import codecs
 import csv
 import io
 import json
@@ -21,6 +20,7 @@ from gridlm.datasets_scripts.grids import TOP_ROWS, first_bytes, read_grids
 from gridlm.datasets_scripts.read_errors import listed
 from gridlm.datasets_scripts.tables import from_parquet, is_parquet
 from gridlm.datasets_scripts.workbook_text import shown_text_bytes
+from gridlm.datasets_scripts.workbooks import MAX_WORKBOOK_BYTES
 
 MAX_TEXT_BYTES = 2**27
 MAX_ROWS = 500_000
@@ -43,17 +43,7 @@ def _refuse_size(place: Path | str, rows: int = 0, columns: int = 0, text: int =
 
 def read_text(path: Path, encoding: str | None = None) -> str:
     _refuse_size(path, text=path.stat().st_size)
-    data, found = decode_text(path, encoding)
-    if not found.startswith("utf") and _is_cut_utf8(path.read_bytes()):  # as GBK, every word would be garbled
-        raise InputError(f"{path} is cut short in the middle of a character. Export or copy it again.")
-    return data.decode().removeprefix("\ufeff")
-
-
-def _is_cut_utf8(data: bytes) -> bool:
-    try:
-        return not codecs.getincrementaldecoder("utf-8")().decode(data).isascii()
-    except UnicodeDecodeError:
-        return False
+    return decode_text(path, encoding)[0].decode().removeprefix("\ufeff")
 
 
 def _json_row(place: str, value: object) -> Row:
@@ -145,7 +135,7 @@ def _holds_notes(rows: Sequence[Sequence[str]]) -> bool:
 
 
 def _sheet_rows(path: Path) -> Iterator[Row]:
-    _refuse_size(path, text=shown_text_bytes(path))
+    _refuse_size(path, text=shown_text_bytes(path, MAX_WORKBOOK_BYTES))
     grids = [grid for grid in read_grids(path) if grid.cells.num_rows]
     if not grids:
         raise InputError(f"{path} is empty.")

@@ -5,18 +5,16 @@ import zipfile
 from collections import Counter
 from pathlib import Path
 
-from gridlm.datasets_scripts.grids import MAX_WORKBOOK_BYTES
-
 _STRING_START = re.compile(rb"<(?:\w+:)?si\b[^<>]*>")
 _USE = re.compile(rb'\st="s"[^<>]*>\s*<(?:\w+:)?v>(\d{1,9})<')
 
 
-def shown_text_bytes(path: Path) -> int:
-    """The bytes of text in all cells. 0 for a file that is no xlsx, or that `read_grids` refuses for its size."""
+def shown_text_bytes(path: Path, most_unpacked: int) -> int:
+    """The bytes of text in all cells. 0 for a file that is no xlsx, or that unpacks to too much to be read."""
     if not zipfile.is_zipfile(path):
         return 0
     with zipfile.ZipFile(path) as archive:
-        if sum(part.file_size for part in archive.infolist()) > MAX_WORKBOOK_BYTES:
+        if sum(part.file_size for part in archive.infolist()) > most_unpacked:
             return 0
         sizes: list[int] = []
         uses: Counter[int] = Counter()

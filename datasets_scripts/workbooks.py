@@ -16,6 +16,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from gridlm._common import InputError
 from gridlm.datasets_scripts.cells import as_text
 from gridlm.datasets_scripts.read_errors import listed, refuse_size
+from gridlm.datasets_scripts.workbook_text import shown_text_bytes
 
 MAX_WORKBOOK_BYTES = 2**29  # unpacked
 MAX_SHEET_CELLS = 50_000_000
@@ -70,13 +71,13 @@ def _check_xls(path: Path) -> None:
 
 
 def _check_zip(path: Path) -> None:
-    from gridlm.datasets_scripts.workbook_text import shown_text_bytes  # which imports the limit
-
     with zipfile.ZipFile(path) as archive:
         refuse_size(path, sum(part.file_size for part in archive.infolist()), MAX_WORKBOOK_BYTES, "unpacks to")
         if broken := archive.testzip():  # calamine stops reading before the checksum, so it would miss a changed digit
             raise ValueError(f"its part {broken} is damaged")
-        refuse_size(path, shown_text_bytes(path), MAX_WORKBOOK_BYTES, "has cells whose text adds up to")
+        refuse_size(
+            path, shown_text_bytes(path, MAX_WORKBOOK_BYTES), MAX_WORKBOOK_BYTES, "has cells whose text adds up to"
+        )
         for part in archive.namelist():
             with archive.open(part) as file:
                 extent = re.search(rb'<dimension ref="(?:\w+:)?([A-Z]+)(\d+)"', file.read(4096))

@@ -27,7 +27,7 @@ from transformers import (
     default_data_collator,
 )
 
-from gridlm._common import InputError
+from gridlm._common import InputError, exit_status
 from gridlm.hub_cards.cards import save_card
 from gridlm.hub_cards.steering_cards import discriminator_card
 from gridlm.modeling.hub_access import check_available
@@ -239,7 +239,4 @@ def train(argv: Sequence[str]) -> DiscriminatorTrainer:
 
 
 if __name__ == "__main__":
-    try:
-        train(sys.argv[1:])
-    except (ValueError, OSError) as error:
-        sys.exit(f"error: {error}")
+    sys.exit(exit_status(lambda: train(sys.argv[1:])))

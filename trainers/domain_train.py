@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from accelerate import PartialState
 from transformers import HfArgumentParser, set_seed
-from transformers.trainer_utils import get_last_checkpoint
 
-from gridlm._common import InputError, atomic_path
+from gridlm._common import InputError, atomic_path, exit_status
 from gridlm.datasets_scripts.case_sets import Cases, Place, read_cases, read_corpus
 from gridlm.datasets_scripts.read_errors import counted
 from gridlm.hub_cards.drafter_card import write_drafter_card
@@ -78,6 +78,10 @@ class Adaptation:
     perplexity: float | None  # per character, on the held-out reports
     remarks: list[str]
 
+    def summary(self) -> str:
+        measured = f" Perplexity per character on held-out reports: {self.perplexity:.2f}." if self.perplexity else ""
+        return f"Wrote {self.folder}, from {self.base} and {counted(self.cases, 'case')}.{measured}"
+
 
 def _settings(cases: Sequence[Case], language: str, model: Any, tokenizer: Any, context: int | None) -> DrafterSettings:
     """A context of three usual cases or more, and a draft as long as most strategies."""
@@ -97,7 +101,7 @@ def _bag(cases: Sequence[Case], options: DomainOptions, language: str) -> list[s
     split = cut_words if options.bag == "words" and language == "zh" else characters_or_words
     if bag := build_bag([case["strategy"] for case in cases], split, background):
         return bag
-    raise InputError("The strategies hold no word for a bag" + " that the background lacks." if background else ".")
+    raise InputError(f"The strategies hold no word for a bag{' that is rare in the background' * bool(background)}.")
 
 
 def _arguments(out: Path, settings: DrafterSettings, job: Any, lora: bool, given: dict[str, Any]) -> Any:
@@ -111,18 +115,6 @@ def _arguments(out: Path, settings: DrafterSettings, job: Any, lora: bool, given
 
 def _unfinished(out: Path) -> Path:
     return out.with_name(f"{out.name}.unfinished")
-
-
-def _last_whole_checkpoint(folder: Path) -> str | None:
-    """A kill can cut a checkpoint short. Its state is written last."""
-    while folder.is_dir() and (last := get_last_checkpoint(folder)):
-        try:
-            json.loads(Path(last, "trainer_state.json").read_bytes())
-        except (OSError, ValueError):
-            shutil.rmtree(last)
-        else:
-            return last
-    return None
 
 
 def _save(
@@ -183,14 +175,12 @@ def adapt(cases: Cases, out: Place, *, preset: str = "default", **settings: Any)
     trainer = DomainTrainer(
         model, args, train_dataset=blocks, eval_dataset=held_out if len(held_out) else None, processing_class=tokenizer
     )
-    with args.main_process_first(local=False):
-        checkpoint = _last_whole_checkpoint(Path(args.output_dir))
     with warnings.catch_warnings():
         # peft remarks on the added tokens at each checkpoint, though it saves and loads them.
         warnings.filterwarnings(
             "ignore", "Setting `save_embedding_layers`|Found unexpected adapter keys.*token_adapter"
         )
-        trainer.train(resume_from_checkpoint=checkpoint)
+        trainer.train(resume_from_checkpoint=args.last_whole_checkpoint())
 
     loss = trainer.state.best_metric
     perplexity = None if loss is None else trainer.perplexity_per_character(loss)
@@ -204,7 +194,7 @@ def adapt(cases: Cases, out: Place, *, preset: str = "default", **settings: Any)
     return Adaptation(out, base, len(index), perplexity, remarks)
 
 
-def main(argv: Sequence[str]) -> Adaptation:
+def main(argv: Sequence[str]) -> None:
     parser = HfArgumentParser([DomainOptions, DomainTrainingArguments], description=__doc__, allow_abbrev=False)  # type: ignore[list-item]
     parser.add_argument("--cases", nargs="+", required=True, help="Tables of cases, as `gridlm extract` writes.")
     parser.add_argument("--preset", choices=list(PRESETS), default="default")
@@ -212,12 +202,10 @@ def main(argv: Sequence[str]) -> Adaptation:
     # Only what was typed overrides the preset.
     typed = {word.partition("=")[0][2:].replace("-", "_").removeprefix("no_") for word in argv if word[:2] == "--"}
     cases, out = parsed.pop("cases"), parsed.pop("output_dir")
-    return adapt(cases, out, **{name: value for name, value in parsed.items() if name in typed})
+    done = adapt(cases, out, **{name: value for name, value in parsed.items() if name in typed})
+    if PartialState().is_main_process:
+        print(*done.remarks, done.summary(), sep="\n")
 
 
 if __name__ == "__main__":
-    try:
-        done = main(sys.argv[1:])
-    except (ValueError, OSError) as error:
-        sys.exit(f"error: {error}")
-    print(*done.remarks, f"Perplexity per character: {done.perplexity}", f"Wrote {done.folder}.", sep="\n")
+    sys.exit(exit_status(lambda: main(sys.argv[1:])))

@@ -5,11 +5,10 @@ import time
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-import torch
-from transformers import EarlyStoppingCallback, Trainer, TrainerCallback, TrainingArguments, default_data_collator
+from transformers import EarlyStoppingCallback, Trainer, TrainerCallback, default_data_collator
 
 from gridlm._common import InputError
-from gridlm.trainers.pretrained import has_fast_bf16
+from gridlm.trainers.arguments import HardwareArguments
 
 TIMED_STEPS = 3
 NO_UPLOAD = (
@@ -19,7 +18,7 @@ NO_UPLOAD = (
 
 
 @dataclass
-class DomainTrainingArguments(TrainingArguments):
+class DomainTrainingArguments(HardwareArguments):
     """`TrainingArguments` with defaults for a small archive. A batch counts blocks."""
 
     output_dir: str | None = "runs/drafter"
@@ -35,17 +34,12 @@ class DomainTrainingArguments(TrainingArguments):
     load_best_model_at_end: bool = True
     logging_steps: float = 50
     prediction_loss_only: bool = True
-    bf16: bool | None = field(default=None, metadata={"help": "Default: on where the hardware has it."})  # type: ignore[assignment]
     patience: int = field(default=1, metadata={"help": "Stop after so many evaluations with no gain. 0 never stops."})
 
     def __post_init__(self) -> None:
         if self.push_to_hub:
             raise InputError(NO_UPLOAD)
         self.load_best_model_at_end &= "no" not in (self.save_strategy, self.eval_strategy)
-        # Without this, several processes on CPUs would each train alone.
-        self.use_cpu = self.use_cpu or not torch.accelerator.is_available()
-        if self.bf16 is None:
-            self.bf16 = not self.fp16 and has_fast_bf16(self.use_cpu)
         super().__post_init__()
 
 

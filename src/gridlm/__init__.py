@@ -1,4 +1,4 @@
-"""Few-shot load-curve classification (M-ICL) and steered text generation (PPLM) for power grids."""
+"""Few-shot load-curve classification (M-ICL) and drafted maintenance strategies (P2FT) for power grids."""
 
 from importlib import import_module
 from typing import Any
@@ -23,7 +23,14 @@ _HOMES = {
     "PPLMGenerationMixin": "gridlm.modeling.pplm_mixin",
     "with_pplm": "gridlm.modeling.pplm_mixin",
     "StrategyDrafter": "gridlm.drafting.drafter",
-    "adapt": "gridlm.drafting.adapt",
+    "adapt": "gridlm.trainers.domain_train",
+    "DomainTrainer": "gridlm.trainers.domain_trainer",
+    "DomainTrainingArguments": "gridlm.trainers.domain_trainer",
+    "add_cases": "gridlm.drafting.folder",
+    "remove_cases": "gridlm.drafting.folder",
+    "draft_file": "gridlm.drafting.files",
+    "publish": "gridlm.hub_cards.publishing",
+    "bundle": "gridlm.bundling",
     "classify_days": "gridlm.classify",
     "evaluate_drafts": "gridlm.draft_scores",
     "extract_cases": "gridlm.extract",

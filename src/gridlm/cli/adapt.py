@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from gridlm.cli.printing import say, show_remarks
-from gridlm.datasets_scripts.read_errors import counted
 
 CaseTables = Annotated[list[Path], Argument(help="Cases from `gridlm extract`, or a sheet of faults and strategies.")]
 Encoding = Annotated[str | None, Option(help="Of text files that are not Unicode or GBK, such as big5.")]
@@ -41,7 +40,4 @@ def adapt(
         encoding=encoding,
     )
     show_remarks(done.remarks)
-    if done.perplexity is not None:
-        say(f"Perplexity per character on held-out reports: {done.perplexity:.2f}.")
-    say(f"Wrote {out}, from {done.base} and {counted(done.cases, 'case')}. Next:")
-    say(f'  gridlm draft --model {out} "a new fault"')
+    say(f'{done.summary()} Next:\n  gridlm draft --model {out} "a new fault"')

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -28,6 +27,5 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
     """Only the command that is asked for is imported, or else all of them."""
     app = typer.Typer(callback=_overview, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     for name in [name for name in arguments[:1] if name in COMMANDS] or COMMANDS:
-        if find_spec(f"gridlm.cli.{name}"):
-            app.command()(getattr(import_module(f"gridlm.cli.{name}"), name))
+        app.command()(getattr(import_module(f"gridlm.cli.{name}"), name))
     return app

@@ -22,7 +22,7 @@ def evaluate(
     meters: Annotated[list[Path] | None, Argument(help="Meter data: files or folders, as for classify.")] = None,
     *,
     labels: Annotated[Path | None, Option(help="Labelled days: date,label and, for several meters, meter.")] = None,
-    out: Annotated[Path | None, Option(help="Write a row per day or metric: .csv, .tsv, .xlsx or .parquet.")] = None,
+    out: Annotated[Path | None, Option(help="Write a row per day or metric: .csv, .xlsx, .jsonl or .parquet.")] = None,
     only: Only = None,
     prior: PriorText = "estimate",
     model: Model = None,
@@ -36,7 +36,7 @@ def evaluate(
 ) -> None:
     """See how far to trust the classifier on your own labels, and which labels look wrong. Or score drafts."""
     if drafts and references and not (meters or labels or only or model):
-        return text.score_drafts(drafts, references, out, metrics, encoder, language_model, device)
+        return text.score_drafts(drafts, references, out, metrics, encoder, language_model, device, options.encoding)
     if not (meters and labels) or drafts or references or encoder or language_model:
         raise InputError("Give either METERS with --labels, or --drafts with --references, and no option of the other.")
     from gridlm.label_check import evaluate_labels
