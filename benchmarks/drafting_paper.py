@@ -75,7 +75,8 @@ def all_systems(text: Path, work: Path, name: str) -> dict[str, list[str]]:
             bag_of_words=None,
         ),
         "nearest case": without_a_model(train, test)["nearest case"],
-        "default": drafted(tuned, test, "consensus"),
+        "consensus": drafted(tuned, test, "consensus"),
+        "default": drafted(tuned, test, None),
     }
 
 

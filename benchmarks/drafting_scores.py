@@ -83,7 +83,7 @@ def drafted(folder: Path, test: Rows, method: Any) -> list[str]:
         print(f"{origins.count('generated')} of {len(origins)} sentences are generated; {empty} faults got no draft.")
         return [draft.strategy for draft in drafts]
 
-    return kept(folder.with_name(f"{folder.name}-{method}.jsonl"), make)
+    return kept(folder.with_name(f"{folder.name}-{method or 'default'}.jsonl"), make)
 
 
 def main() -> None:
@@ -98,13 +98,13 @@ def main() -> None:
         peers = {peer: measures(drafts, references) for peer, drafts in without_a_model(train, test).items()}
         peer = max(peers, key=lambda each: peers[each]["mean_f"].mean())
         print(f"| {name} | {peer} |", " | ".join(f"{values.mean():.1f}" for values in peers[peer].values()), "|")
-        for method in ("quote", "consensus"):
+        for method in ("quote", None):
             cells = []
             for measure, values in measures(drafted(folder, test, method), references).items():
                 gains = values - peers[peer][measure]
                 margin = 1.96 * gains.std(ddof=1) / len(gains) ** 0.5
                 cells.append(f"{values.mean():.1f} ({gains.mean():+.1f} ± {margin:.1f})")
-            print(f"| | {method} |", " | ".join(cells), "|", flush=True)
+            print(f"| | {method or 'default'} |", " | ".join(cells), "|", flush=True)
         drafter = gridlm.StrategyDrafter.from_pretrained(folder)
         for other in sorted(path.parent.name for path in args.text.glob("*/test.jsonl")):
             drafts = drafter.draft([row["fault"] for row in read(args.text / other / "test.jsonl")], method="quote")

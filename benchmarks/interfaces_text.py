@@ -71,7 +71,7 @@ def drafter(_: int) -> Work:
 
     loaded = StrategyDrafter.from_pretrained(str(DRAFTER))
     loaded.writer  # noqa: B018  (loads the model)
-    return lambda: loaded.draft(_column("faults.jsonl", "fault"))
+    return lambda: loaded.draft(_column("faults.jsonl", "fault"), method="consensus")
 
 
 def _generation(prompts: int, steered: bool) -> Work:
@@ -118,7 +118,7 @@ SCENARIOS = [
 if DRAFTER:
     SCENARIOS += [
         Scenario("draft", "faults", (1, 2, 20), write_faults,
-                 [*gridlm("draft --faults faults.jsonl --out out/a.jsonl --model"), DRAFTER]),
+                 [*gridlm("draft --faults faults.jsonl --out out/a.jsonl --method consensus --model"), DRAFTER]),
         Scenario("drafter", "faults", (1, 2, 20), write_faults, drafter),
     ]
 # fmt: on

@@ -9,6 +9,8 @@ FORMAT_VERSION = 1
 
 # What stands before a fault, and between it and its strategy.
 LABELS = {"zh": ("故障现象：", "\n处理措施："), "en": ("Fault: ", "\nAction:")}
+# Of the models measured, one below this wrote usable sentences, and two above it wrote nonsense.
+FLUENT_PERPLEXITY = {"zh": 5.0, "en": 2.0}
 
 
 @dataclass(frozen=True)
@@ -18,11 +20,17 @@ class DrafterSettings:
     language: str
     context: int
     draft_tokens: int
+    perplexity: float | None = None  # per character, on held-out reports
     format_version: int = FORMAT_VERSION
 
     @property
     def fault_tokens(self) -> int:
         return self.context * 3 // 8
+
+    @property
+    def is_fluent(self) -> bool:
+        """Whether the model has shown that its sentences deserve a place in a draft."""
+        return self.perplexity is not None and self.perplexity <= FLUENT_PERPLEXITY[self.language]
 
     def prompt(self, fault: str) -> str:
         before, after = LABELS[self.language]

@@ -6,7 +6,7 @@ import shutil
 import sys
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from gridlm.modeling.case_prompts import CasePrompts
 from gridlm.modeling.case_store import CASES_FILE, Case, stored_cases, write_cases
 from gridlm.modeling.case_terms import language_of
 from gridlm.modeling.domain_bag import build_bag, characters_or_words
-from gridlm.modeling.drafter_settings import LABELS, DrafterSettings
+from gridlm.modeling.drafter_settings import FLUENT_PERPLEXITY, LABELS, DrafterSettings
 from gridlm.modeling.pplm_mixin import with_pplm
 from gridlm.trainers.domain_data import pack, split_by_report
 from gridlm.trainers.domain_model import DEFAULT_BASES, load_base
@@ -184,13 +184,19 @@ def adapt(cases: Cases, out: Place, *, preset: str = "default", **settings: Any)
 
     loss = trainer.state.best_metric
     perplexity = None if loss is None else trainer.perplexity_per_character(loss)
+    measured = replace(prompts.settings, perplexity=perplexity)
     trainer.accelerator.wait_for_everyone()
     if trainer.is_world_process_zero():
         facts = {"base": base, "documents": len(training.documents), "perplexity": perplexity}
-        _save(out, trainer, prompts.settings, index, bag, **facts)
+        _save(out, trainer, measured, index, bag, **facts)
     remarks = [f"Skipped {source}: {reason}" for source, reason in skipped]
     if without := len(rows) - len(index):
         remarks.append(f"Left out of the index, for lack of a strategy: {counted(without, 'case')}.")
+    if not measured.is_fluent:
+        remarks.append(
+            f"The model's perplexity is not shown to be {FLUENT_PERPLEXITY[language]:g} or less, so by default drafts "
+            "will only quote cases. More reports, a --corpus or a larger --base lower it."
+        )
     return Adaptation(out, base, len(index), perplexity, remarks)
 
 

@@ -73,6 +73,11 @@ class DomainTrainer(Trainer):
         if args.load_best_model_at_end and args.patience:
             self.add_callback(EarlyStoppingCallback(args.patience))
 
+    def _issue_warnings_after_load(self, load_result: Any) -> None:
+        """A checkpoint stores tied weights once. To go on without any other weight would spoil the model."""
+        if missing := set(load_result.missing_keys) - set(getattr(self.model, "all_tied_weights_keys", ())):
+            raise InputError(f"The checkpoint in {self.args.output_dir} lacks {min(missing)}. Remove it to start anew.")
+
     def push_to_hub(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise InputError(NO_UPLOAD)
 

@@ -55,3 +55,17 @@ def test_a_discriminator():
     head = gridlm.PPLMDiscriminator.from_pretrained(STORED / "discriminator")
     assert head.labels == ["calm", "暴风"]
     np.testing.assert_allclose(head(torch.arange(8.0)).detach(), EXPECTED["discriminator"], atol=1e-4)
+
+
+def test_a_drafter():
+    """Its card and its copy of the steering code are left out, since gridlm reads neither."""
+    drafter, fault = (
+        gridlm.StrategyDrafter.from_pretrained(STORED / "drafter"),
+        "110kV主变压器轻瓦斯报警，油色谱分析乙炔超标。",
+    )
+    assert [case["id"] for case in drafter.cases] == [f"虚构-{number}" for number in range(1, 6)]
+    assert "测量绕组直流电阻" in drafter.draft(fault)[0].strategy
+    model = drafter.writer.model.float()
+    assert "油" in model.generation_config.bag_of_words
+    logits = model(torch.tensor([drafter.writer.prompts.question(fault)])).logits[0, -1, :4]
+    np.testing.assert_allclose(logits.detach(), EXPECTED["drafter"], atol=5e-3)  # the weights may pass through bf16

@@ -38,7 +38,7 @@ def draft(
     report: Annotated[Path | None, Option(help="Write a page with each draft beside its sources.")] = None,
     method: Annotated[
         Literal["consensus", "p2ft", "quote"] | None,
-        Option(help="consensus, the default, combines cases and model. p2ft is the model alone, quote the cases."),
+        Option(help="consensus: cases and model, the default if it is fluent. quote: cases. p2ft: the model."),
     ] = None,
     equipment: Annotated[str | None, Option(help="The faulty equipment, if the description misleads.")] = None,
     seed: Annotated[int, Option(min=0, help="Another seed gives other samples.")] = 0,

@@ -1,6 +1,6 @@
 """From similar cases and the model's samples to the steps of one draft."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,8 +17,7 @@ from gridlm.modeling.domain_bag import count_entries
 CASES_QUOTED = 10
 SHARPNESS = 3.5  # a case's vote is its similarity to this power
 FAULT_VOTE = 0.25  # beside the cases' votes, which sum to 1
-MODEL_VOTE = 0.5
-GENERATED_TRUST = 0.9
+MODEL_VOTE = 1.5
 ANECDOTE_TRUST = 0.9  # of a quotation with its own case's numbers, dates or names
 BAG_ENTRIES = 40
 
@@ -44,11 +43,11 @@ def _votes(matches: Sequence[Match]) -> np.ndarray:
 
 def bag_of(matches: Sequence[Match]) -> dict[str, float] | None:
     """The entries that most of the similar cases' strategies use."""
-    shares: Counter[str] = Counter()
+    shares: defaultdict[str, float] = defaultdict(float)
     for match, vote in zip(matches, _votes(matches), strict=True):
-        if match.quotable:
-            shares.update(dict.fromkeys(count_entries([match.case["strategy"]]), float(vote)))  # type: ignore[arg-type]
-    return dict(shares.most_common(BAG_ENTRIES)) or None
+        for entry in count_entries([match.case["strategy"]] * match.quotable):
+            shares[entry] += float(vote)
+    return dict(sorted(shares.items(), key=lambda item: -item[1])[:BAG_ENTRIES]) or None
 
 
 def grounded_steps(sample: Sample, fault: str) -> tuple[list[Step], int]:
@@ -59,8 +58,6 @@ def grounded_steps(sample: Sample, fault: str) -> tuple[list[Step], int]:
 
 
 def _trust(line: Line, fault: str) -> float:
-    if line.match is None:
-        return GENERATED_TRUST
     return ANECDOTE_TRUST if foreign_details(line.step.text, fault) else 1.0
 
 

@@ -87,8 +87,8 @@ class StrategyDrafter:
 
         Args:
             faults: Texts, or rows with a `fault` and optionally `id`, `equipment` and `voltage_kv`.
-            method: "consensus" combines past cases and the model's samples, and is the default where there is a model.
-                "quote" uses the cases alone. "p2ft" is the paper's: the model alone, steered by its bag.
+            method: "consensus" combines past cases and the model's samples, and is the default if the model is fluent.
+                "quote" uses the cases alone, and is the default otherwise. "p2ft" is the paper's: the model alone.
             seed: Of the samples. With the same seed a fault gets the same random numbers, alone or in a batch.
             lang: The language of the notes. By default, that of the cases.
         """
@@ -103,7 +103,7 @@ class StrategyDrafter:
         self, faults: Sequence[Case], *, method: Method | None = None, seed: int = 0, lang: Language | None = None
     ) -> Iterator[Draft]:
         """`draft` for what `read_faults` gave. Each draft comes as soon as its batch is done."""
-        method = method or ("consensus" if self.folder else "quote")
+        method = method or ("consensus" if self.settings and self.settings.is_fluent else "quote")
         if method not in get_args(Method) or seed < 0:
             raise InputError(f"method must be one of {', '.join(get_args(Method))}, and seed 0 or more.")
         say = draft_phrases(lang or self.language)

@@ -92,7 +92,7 @@ def test_blocks_are_full_and_put_similar_cases_side_by_side(bases):
 def test_full_and_lora_runs_save_a_plain_model_whose_weights_moved(cases, quick, bases, base, rank, tmp_path):
     settings = quick | {"base": bases[base], "lora_rank": rank, "warmup_steps": 0}
     done = gridlm.adapt(cases, tmp_path / "m", **settings)
-    assert done.perplexity > 1
+    assert gridlm.StrategyDrafter.from_pretrained(done.folder).settings.perplexity == done.perplexity > 1
     assert [path.name for path in tmp_path.iterdir()] == ["m"]
     before, after = (load_file(Path(folder, "model.safetensors")) for folder in (bases[base], done.folder))
     assert not any("lora" in name for name in after)

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +51,13 @@ def test_a_draft_is_marked_and_each_quotation_is_in_its_listed_case(drafter, cas
     assert (nothing.status, nothing.strategy, nothing.sources) == ("no similar case", "", [])
 
 
+@pytest.mark.parametrize(("perplexity", "method"), [(None, "quote"), (16.0, "quote"), (3.0, "consensus")])
+def test_by_default_only_a_fluent_model_has_a_say(folder, perplexity, method):
+    drafter = gridlm.StrategyDrafter.from_pretrained(folder)
+    drafter.settings = replace(drafter.settings, perplexity=perplexity)
+    assert drafter.draft(KNOWN)[0].method == method
+
+
 def test_stated_equipment_decides_and_other_equipment_is_flagged(drafter):
     fault = "110kV设备发出报警，油色谱分析乙炔超标，气体压力低"
     (breaker,) = drafter.draft({"fault": fault, "equipment": "断路器"}, method="quote")
@@ -67,16 +75,15 @@ def test_a_fault_gets_the_same_draft_alone_and_in_a_batch(folder, method):
 
 
 @pytest.mark.parametrize("method", ["consensus", "p2ft"])
-def test_a_generated_number_date_or_name_is_never_shown(writing, method, monkeypatch):
+def test_a_generated_number_date_or_name_is_never_shown(writing, method):
     text = "110kV主变压器应补充绝缘油并静置。测量35kV侧介质损耗。朝阳变电站加强监视。5月3日恢复送电。"
-    monkeypatch.setattr("gridlm.drafting.composing.MODEL_VOTE", 5)
     (draft,) = writing(text).draft(KNOWN, method=method)
     assert [each.text for each in draft.sentences if each.origin == "generated"] == [text.split("。")[0] + "。"]
     assert method == "consensus" or any("3 句" in note for note in draft.notes)
 
 
 def test_what_the_model_recites_is_attributed(writing):
-    (draft,) = writing("主变压器停电，测量绕组直流电阻。").draft(KNOWN)
+    (draft,) = writing("主变压器停电，测量绕组直流电阻。").draft(KNOWN, method="consensus")
     assert ("主变压器停电，测量绕组直流电阻。", "虚构-2") in [(each.text, each.case) for each in draft.sentences]
 
 
@@ -223,7 +230,7 @@ def test_cases_are_added_and_removed_without_touching_the_weights(shell, folder)
 def test_a_damaged_folder_is_named(shell, folder, name, content, cause):
     shutil.copytree(folder, "m")
     Path("m", name).unlink() if content is None else Path("m", name).write_text(content)
-    code, said = shell("draft", "--model", "m", KNOWN, "--out", "d.csv")
+    code, said = shell("draft", "--model", "m", KNOWN, "--out", "d.csv", "--method", "consensus")
     assert (code, cause in said, Path("d.csv").exists()) == (1, True, False), said
 
 
