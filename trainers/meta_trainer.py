@@ -11,14 +11,8 @@ from transformers import EvalPrediction, Trainer, TrainingArguments
 from gridlm.modeling.micl_collator import MICLCollator
 from gridlm.modeling.modeling_micl import MICLForTimeSeriesClassification
 from gridlm.trainers.muon import MuonWithAdamW
+from gridlm.trainers.pretrained import has_fast_bf16
 from gridlm.trainers.radam import FusedRAdam
-
-
-def has_fast_bf16(use_cpu: bool = False) -> bool:
-    if torch.cuda.is_available() and not use_cpu:
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    capabilities = torch.cpu.get_capabilities()
-    return not torch.accelerator.is_available() and any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
 @dataclass

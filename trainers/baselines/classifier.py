@@ -1,6 +1,7 @@
 """What the baselines fine-tune: a linear projector, a whole language model, and a linear head."""
 
 from copy import deepcopy
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -20,7 +21,7 @@ class TunedClassifier(nn.Module):
         # Language models use their first position as an attention sink, which would drown a series put there.
         self.start = nn.Parameter(words(torch.tensor([[start_token]], device=backbone.device)).detach())
         # No other word is ever read, so the copy leaves out the vocabulary: a third of GPT-2's weights.
-        self.backbone = deepcopy(backbone.base_model, {id(words): nn.Identity()}).requires_grad_()
+        self.backbone: Any = deepcopy(backbone.base_model, {id(words): nn.Identity()}).requires_grad_()
         self.projector = nn.Linear(points, size)
         self.head = nn.Linear(size, classes)
         nn.init.normal_(self.head.weight, std=0.02)

@@ -49,10 +49,15 @@ class ChildTuneF(Vanilla):
 
     kept: float = 0.3
 
+    def prepare(self, model: TunedClassifier, batches: Batches) -> None:
+        self.bits = np.random.PCG64(torch.initial_seed())
+
     def before_step(self, model: TunedClassifier, backbone_group: dict, step: int) -> None:
-        for weight in model.blocks.parameters():
-            if weight.grad is not None:
-                dropout(weight.grad, 1 - self.kept, inplace=True)
+        for gradient in (weight.grad for weight in model.blocks.parameters() if weight.grad is not None):
+            # 16 random bits for each entry. On a CPU, torch's dropout would take twice as long as the rest of the step.
+            draws = self.bits.random_raw(gradient.numel() // 4 + 1).view(np.uint16)[: gradient.numel()]
+            mask = torch.from_numpy((draws < round(self.kept * 2**16)).view(np.uint8)).view_as(gradient)
+            gradient.mul_(mask.to(gradient)).div_(self.kept)
 
 
 @dataclass
@@ -117,7 +122,7 @@ class NoisyTune(Vanilla):
     def prepare(self, model: TunedClassifier, batches: Batches) -> None:
         for weight in model.backbone.parameters():
             if weight.numel() > 1:
-                weight += (torch.rand_like(weight) - 0.5) * (self.intensity * weight.std())
+                weight.add_((torch.rand_like(weight) - 0.5) * (self.intensity * weight.std()))
 
 
 @dataclass

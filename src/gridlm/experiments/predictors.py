@@ -17,7 +17,7 @@ from gridlm.experiments.tasks import POINTS, Days
 from gridlm.modeling.micl_fitted import FittedTask
 from gridlm.modeling.modeling_micl import MICLForTimeSeriesClassification
 from gridlm.trainers.baselines import STRATEGIES, TunedClassifier, TuningArguments, TuningTrainer
-from gridlm.trainers.meta_trainer import has_fast_bf16
+from gridlm.trainers.pretrained import has_fast_bf16
 
 # (examples, test curves, draw) -> labels, and any facts about the fit
 Predictor = Callable[[Days, np.ndarray, int], tuple[np.ndarray, dict[str, Any]]]

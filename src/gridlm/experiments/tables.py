@@ -67,7 +67,7 @@ def _comparison(cells: pd.DataFrame, index: int) -> str:
         more = _with_error(own) if len(own) > len(shared) else ""
         paper = f"{PAPER[name][index]:.1f}" if name in PAPER else ""
         rows.append([METHODS[name].title, *by_task, _scores(shared), more, paper])
-    header = ["", *(f"task {task + 1}" for task in tasks), "mean", f"mean of {draws.max()} draws", "paper"]
+    header = ["", *(f"task {task + 1}" for task in tasks), "mean", "mean of all draws", "paper"]
     return _table(f"Table {index + 2}: K = {TABLE_SHOTS[index]}", header, rows)
 
 
