@@ -1,5 +1,6 @@
 import os
 import string
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,17 @@ BACKBONES = {
     "bert": (AutoModelForMaskedLM, {"intermediate_size": 48}),
     "roberta": (AutoModelForMaskedLM, {"intermediate_size": 48}),
 }
+
+
+@pytest.fixture(autouse=True)
+def _own_remote_code(tmp_path, monkeypatch):
+    """Code that one test loads with trust_remote_code reaches neither the next test nor the user's cache."""
+    modules = tmp_path.with_name(f"{tmp_path.name}-modules")
+    monkeypatch.setattr("transformers.dynamic_module_utils.HF_MODULES_CACHE", str(modules))
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield
+    for name in [name for name in sys.modules if name.startswith("transformers_modules")]:
+        del sys.modules[name]
 
 
 @pytest.fixture(scope="session")

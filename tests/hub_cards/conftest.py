@@ -167,7 +167,6 @@ def hub(tiny_backbones, tmp_path, monkeypatch):
         "huggingface_hub.constants.HF_HUB_OFFLINE": False,
         "huggingface_hub.constants.HF_HUB_DISABLE_XET": True,
         "transformers.utils.hub._hf_api": None,
-        "transformers.dynamic_module_utils.HF_MODULES_CACHE": str(home / "modules"),
         "datasets.config.HF_ENDPOINT": server.url,
         "datasets.config.HF_HUB_OFFLINE": False,
         "datasets.config.HF_UPDATE_DOWNLOAD_COUNTS": False,
@@ -192,8 +191,6 @@ def hub(tiny_backbones, tmp_path, monkeypatch):
     huggingface_hub.close_session()
     server.shutdown()
     server.server_close()
-    for name in [name for name in sys.modules if name.startswith("transformers_modules")]:
-        del sys.modules[name]
 
 
 @pytest.fixture

@@ -61,11 +61,20 @@ def _trust(line: Line, fault: str) -> float:
     return ANECDOTE_TRUST if foreign_details(line.step.text, fault) else 1.0
 
 
+def _in_order(lines: Sequence[Line]) -> list[Line]:
+    """By their usual place in a strategy. A case's running text stays together, since it tells one story."""
+    passages = defaultdict(list)
+    for number, line in enumerate(lines):
+        passages[line.match.case["id"] if line.match and not line.step.is_item else number].append(line)
+    ordered = sorted(passages.values(), key=lambda passage: np.mean([line.step.place for line in passage]))
+    return [line for passage in ordered for line in passage]
+
+
 def compose(fault: str, matches: Sequence[Match], samples: Sequence[Sample]) -> list[Line]:
     """The steps on which the cases, the samples and the fault's own words agree most, in their usual order."""
     offered = [Line(step, match) for match in quotable(matches) for step in split_steps(match.case["strategy"])]
     offered += [Line(step, None) for sample in samples for step in grounded_steps(sample, fault)[0]]
-    offered = [line for line in offered if not line.step.text.endswith((":", "："))]  # what it leads to may be left out
+    offered = [line for line in offered if line.step.stands_alone]
     # Of equal steps the first counts, so what the model recites from a case is attributed to it.
     lines = list({line.step.text: line for line in reversed(offered)}.values())[::-1]
     voters = [*(match.case["strategy"] for match in matches), fault, *(sample.text for sample in samples)]
@@ -76,4 +85,4 @@ def compose(fault: str, matches: Sequence[Match], samples: Sequence[Sample]) -> 
     trust = np.array([_trust(line, fault) for line in lines])
     sources = np.array([line.match.case["id"] if line.match else "" for line in lines])
     consensus = Consensus([line.step.text for line in lines], [voters[index] for index in heard], votes[heard])
-    return sorted((lines[index] for index in consensus.choose(trust, sources)), key=lambda line: line.step.place)
+    return _in_order([lines[index] for index in sorted(consensus.choose(trust, sources))])

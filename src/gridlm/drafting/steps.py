@@ -20,6 +20,10 @@ _DEPENDS = re.compile(
 )
 # These may open a paragraph, but inside one they go on from the sentence before, which often holds their condition.
 _GOES_ON = re.compile("应|则|再|然后|随后|特别是|尤其|(?i:then\\b)")
+# Lead-ins, references to other cases, captions and entries of an incident's log mean nothing in another draft.
+_BOUND_TO_ITS_CASE = re.compile(
+    r"[:：]$|同[前上](?![级下])|[上前]例|前述|^类似故障[:：]|^[如见]?[图表] ?\d|\d时\d+分|\d\d:\d\d"
+)
 _ENDS = re.compile(r"[。！？；.!?;][”’\"')）]*$")
 
 
@@ -35,6 +39,10 @@ class Step:
     text: str
     is_item: bool  # it had a list number, which `text` lacks
     place: float  # from 0 to 1, in its strategy
+
+    @property
+    def stands_alone(self) -> bool:
+        return not _BOUND_TO_ITS_CASE.search(self.text)
 
 
 @lru_cache(maxsize=1 << 12)

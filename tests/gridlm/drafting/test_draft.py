@@ -9,10 +9,13 @@ import pytest
 from python_calamine import CalamineWorkbook
 
 import gridlm
+from gridlm.datasets_scripts.case_sets import read_cases
 from gridlm.drafting import invented_cases
+from gridlm.drafting.composing import compose
 from gridlm.drafting.consensus import Consensus
 from gridlm.drafting.grounding import foreign_details
 from gridlm.drafting.steps import Sample, join_steps, split_steps
+from gridlm.modeling.case_index import Match
 
 KNOWN, UNKNOWN = invented_cases.FAULTS["zh"]
 
@@ -148,6 +151,20 @@ def test_a_step_keeps_its_condition_and_lists_are_numbered_afresh():
         "补油至2.5m",
     ]
     assert join_steps(steps[::-2], "zh") == "（1）补油至2.5m\n（2）若气体不可燃，可继续运行。否则立即停电。"
+
+
+def test_a_case_s_story_stays_together_and_loses_what_points_elsewhere():
+    stories = [
+        "先查电源模块。原因同前述。7时41分恢复送电。检查保险。更换保险后恢复。",
+        "测量信号电压。拆下显示板。重焊电容。",
+    ]
+    rows = [{"id": f"s{n}", "fault": "开机后无显示", "strategy": text} for n, text in enumerate(stories)]
+    matches = [Match(case, 1.0, True) for case in read_cases(rows)]
+    lines = compose("开机后无显示", matches, [Sample("".join(stories), True)])
+    order = [line.match.case["id"] for line in lines]
+    assert order == sorted(order, key=order.index)
+    assert len(order) > len(set(order)) == 2
+    assert not any("同前述" in line.step.text or "7时" in line.step.text for line in lines)
 
 
 def test_consensus_takes_what_most_voters_say_once():
