@@ -31,7 +31,7 @@ def _files(places: Sequence[Place]) -> list[Path]:
 def _rows(source: Any, encoding: str | None) -> Iterable[Row]:
     if hasattr(source, "to_dict") and hasattr(source, "columns"):
         source = source.astype(object).where(source.notna(), None).to_dict("records")
-    items = [source] if isinstance(source, str | os.PathLike | Mapping) else list(source)
+    items: list[Any] = [source] if isinstance(source, str | os.PathLike | Mapping) else list(source)
     if not items or not isinstance(items[0], str | os.PathLike):
         for number, item in enumerate(items, 1):
             if not isinstance(item, Mapping):

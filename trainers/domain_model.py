@@ -39,6 +39,8 @@ def load_base(name: str, texts: Sequence[str], lora_rank: int = 0) -> tuple[Any,
     except ValueError as error:
         raise InputError(f"{name} cannot be the base of a drafter. {error}") from None
     tokenizer, new_tokens = fit_vocabulary(model, tokenizer, texts)
+    if tokenizer.eos_token is None:
+        raise InputError(f"{name} cannot be the base of a drafter: its tokenizer has no token for the end of a text.")
     if lora_rank:
         lora = LoraConfig(
             r=lora_rank,

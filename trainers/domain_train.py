@@ -110,7 +110,7 @@ def _arguments(out: Path, settings: DrafterSettings, job: Any, lora: bool, given
     blocks = max(1, TOKENS_PER_STEP // settings.context)
     defaults: dict[str, Any] = {"per_device_train_batch_size": blocks, "per_device_eval_batch_size": blocks}
     defaults |= {"learning_rate": LORA_LEARNING_RATE} if lora else {}
-    return DomainTrainingArguments(**defaults | given | {"output_dir": str(_unfinished(out) / digest)})
+    return DomainTrainingArguments(output_dir=str(_unfinished(out) / digest), **defaults | given)
 
 
 def _unfinished(out: Path) -> Path:

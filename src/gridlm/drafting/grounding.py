@@ -22,7 +22,7 @@ _DETAIL = re.compile(
     "|".join(
         [
             # A number keeps its letters and unit: the fault's 110kV does not vouch for 110V.
-            r"[a-z]*\d+(?:[.:/-]\d+)*(?:[a-zωμ°%]+\d*)*" + f"[{_UNITS}]?",
+            r"(?:(?<![a-z])[a-z]+)?\d+(?:[.:/-]\d+)*(?:[a-zωμ°%]+\d*)*" + f"[{_UNITS}]?",
             f"[{_NUMERALS}]+(?:[{_UNITS}]|个?小时|个月|分钟|公[里斤])|百分之[{_NUMERALS}]+|[{_NUMERALS}]{{2,}}",
             "[今昨明去次][年日天]|(?:星期|周)[一二三四五六日]",
             f"[{HAN}a-z]?[{HAN}a-z](?<![{_NOT_A_NAME}])(?<!加强)(?<!kv)"
