@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 import torch
 from transformers import HfArgumentParser, set_seed
-from transformers.trainer_utils import get_last_checkpoint
 
-from gridlm._common import InputError
+from gridlm._common import InputError, exit_status
 from gridlm.hub_cards import SHIPPED_CHECKPOINT
 from gridlm.hub_cards.cards import credit_in, save_card
 from gridlm.hub_cards.classifier_card import TrainingRun, classifier_card
 from gridlm.modeling.configuration_micl import MICLConfig
 from gridlm.modeling.modeling_micl import MICLForTimeSeriesClassification
-from gridlm.trainers.hub_push import CardArguments, PublishingTrainer
+from gridlm.trainers.hub_push import CardArguments
 from gridlm.trainers.meta_data import DataArguments, build_episodes
 from gridlm.trainers.meta_trainer import MetaTrainer, MetaTrainingArguments
 
@@ -62,11 +61,6 @@ class ModelArguments(CardArguments):
     @property
     def start(self) -> str | None:
         return SHIPPED_CHECKPOINT if self.model_name_or_path == "default" else self.model_name_or_path
-
-
-class PublishingMetaTrainer(PublishingTrainer, MetaTrainer):
-    def base_model_name(self) -> str | None:
-        return self.model.config.backbone_name
 
 
 def parse_arguments(argv: Sequence[str]) -> tuple[ModelArguments, DataArguments, MetaTrainingArguments]:
@@ -127,7 +121,6 @@ def train(argv: Sequence[str]) -> MetaTrainer:
     """Train as the command line `argv` says. A run that was stopped goes on from its last checkpoint."""
     model_args, data_args, args = parse_arguments(argv)
     folder = Path(str(args.output_dir))
-    checkpoint = args.resume_from_checkpoint or (get_last_checkpoint(folder) if folder.is_dir() else None)
     if (folder / "config.json").exists() and not args.resume_from_checkpoint:
         raise InputError(
             f"{folder} holds a finished model. Choose another --output_dir, or pass --resume_from_checkpoint."
@@ -140,8 +133,8 @@ def train(argv: Sequence[str]) -> MetaTrainer:
         sample = np.concatenate([np.asarray(task.series)[::10, 0] for task in episodes.tasks[:1000]])
         model.reader.projector.calibrate(torch.from_numpy(sample).float())
 
-    trainer = PublishingMetaTrainer(model, args, train_dataset=episodes, eval_dataset=held_out)
-    trainer.train(resume_from_checkpoint=checkpoint)
+    trainer = MetaTrainer(model, args, train_dataset=episodes, eval_dataset=held_out)
+    trainer.train(resume_from_checkpoint=args.resume_from_checkpoint or args.last_whole_checkpoint())
     metrics = trainer.evaluate()
     trainer.save_metrics("eval", metrics, combined=False)
     if trainer.is_world_process_zero():
@@ -153,7 +146,4 @@ def train(argv: Sequence[str]) -> MetaTrainer:
 
 if __name__ == "__main__":
     torch.set_flush_denormal(True)
-    try:
-        train(sys.argv[1:])
-    except (ValueError, OSError) as error:
-        sys.exit(f"error: {error}")
+    sys.exit(exit_status(lambda: train(sys.argv[1:])))

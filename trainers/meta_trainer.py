@@ -6,28 +6,14 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from transformers import EvalPrediction, Trainer, TrainingArguments
+from transformers import EvalPrediction
 
 from gridlm.modeling.micl_collator import MICLCollator
 from gridlm.modeling.modeling_micl import MICLForTimeSeriesClassification
+from gridlm.trainers.arguments import HardwareArguments
+from gridlm.trainers.hub_push import PublishingTrainer
 from gridlm.trainers.muon import MuonWithAdamW
-from gridlm.trainers.pretrained import has_fast_bf16
 from gridlm.trainers.radam import FusedRAdam
-
-
-@dataclass
-class HardwareArguments(TrainingArguments):
-    """`TrainingArguments` that suit the hardware by default, and pass every column on to the model."""
-
-    bf16: bool | None = field(default=None, metadata={"help": "Default: on where the hardware has it."})  # type: ignore[assignment]
-    remove_unused_columns: bool = False
-
-    def __post_init__(self) -> None:
-        # Without this, several processes on CPUs would each train alone.
-        self.use_cpu = self.use_cpu or not torch.accelerator.is_available()
-        if self.bf16 is None:
-            self.bf16 = not self.fp16 and has_fast_bf16(self.use_cpu)
-        super().__post_init__()
 
 
 @dataclass
@@ -67,7 +53,7 @@ class MetaTrainingArguments(HardwareArguments):
         super().__post_init__()
 
 
-class MetaTrainer(Trainer):
+class MetaTrainer(PublishingTrainer):
     """Takes datasets of episodes, as `MICLCollator` describes them, and reports accuracy on the held-out ones."""
 
     args: MetaTrainingArguments
@@ -81,6 +67,9 @@ class MetaTrainer(Trainer):
         kwargs.setdefault("preprocess_logits_for_metrics", lambda outputs, labels: outputs[0].argmax(-1))
         super().__init__(model, args or MetaTrainingArguments(), **kwargs)
         self.label_names = ["labels"]
+
+    def base_model_name(self) -> str | None:
+        return self.model.config.backbone_name
 
     def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
         if self.optimizer is None:

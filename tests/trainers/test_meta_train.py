@@ -36,6 +36,8 @@ def test_a_resumed_run_ends_as_an_unbroken_one(tiny_backbones, tmp_path):
     assert weights(tmp_path / "whole")["reader.prompt.from_states.weight"].any()
 
     shutil.copytree(tmp_path / "whole/checkpoint-3", tmp_path / "broken/checkpoint-3")
+    killed_while_saving = shutil.ignore_patterns("optimizer.pt", "trainer_state.json")
+    shutil.copytree(tmp_path / "whole/checkpoint-6", tmp_path / "broken/checkpoint-6", ignore=killed_while_saving)
     train([*argv, f"--output_dir={tmp_path / 'broken'}"])
     torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"))
     with pytest.raises(InputError, match="holds a finished model"):

@@ -8,9 +8,9 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 from transformers import Trainer, TrainerCallback, TrainerControl, TrainerState
 
+from gridlm.trainers.arguments import HardwareArguments
 from gridlm.trainers.baselines.classifier import TunedClassifier
 from gridlm.trainers.baselines.strategies import Vanilla
-from gridlm.trainers.meta_trainer import HardwareArguments
 from gridlm.trainers.radam import FusedRAdam
 
 STEPS_BETWEEN_CHECKS = 5

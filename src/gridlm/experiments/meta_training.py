@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import torch
 from transformers import PrinterCallback, set_seed
-from transformers.trainer_utils import get_last_checkpoint
 
 from gridlm._common import atomic_path
 from gridlm.experiments.methods import MODELS
@@ -78,7 +77,7 @@ def meta_trained(
 
     trainer = MetaTrainer(model, args, train_dataset=episodes, eval_dataset=validation)
     trainer.remove_callback(PrinterCallback)
-    trainer.train(resume_from_checkpoint=get_last_checkpoint(checkpoints) if checkpoints.is_dir() else None)
+    trainer.train(resume_from_checkpoint=args.last_whole_checkpoint())
     config.rule = rule
     with atomic_path(folder) as scratch:
         model.save_pretrained(scratch)
