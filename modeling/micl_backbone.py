@@ -70,7 +70,12 @@ def _load_pretrained(loader: Any, micl: MICLConfig, **kwargs: Any) -> PreTrained
     logging.set_verbosity_error()
     try:
         backbone, report = loader.from_pretrained(
-            micl.backbone_name, revision=micl.backbone_revision, output_loading_info=True, **kwargs
+            micl.backbone_name,
+            revision=micl.backbone_revision,
+            use_safetensors=True,
+            trust_remote_code=False,
+            output_loading_info=True,
+            **kwargs,
         )
     finally:
         logging.set_verbosity(verbosity)

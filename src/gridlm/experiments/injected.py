@@ -7,16 +7,11 @@ from os import PathLike, fspath
 
 import numpy as np
 from datasets import Dataset, DatasetDict
-from numpy.random import Generator
 
 from gridlm._common import InputError
-from gridlm.datasets_scripts.faults import Fault
 from gridlm.datasets_scripts.labelled_days import split_by_time
-from gridlm.datasets_scripts.tasks import Meter
+from gridlm.datasets_scripts.simulated_days import inject_faults
 from gridlm.trainers.meta_data import read_meters
-
-FAULTY_SHARE = 0.3
-FAULT_KINDS = 3
 
 
 def injected_days(meters: Sequence[str | PathLike[str]], tasks: int, seed: int = 0) -> DatasetDict:
@@ -32,18 +27,9 @@ def injected_days(meters: Sequence[str | PathLike[str]], tasks: int, seed: int =
     turns = zip_longest(*(by_resolution[points] for points in sorted(by_resolution)))
     columns: dict[str, list] = defaultdict(list)
     for name in [name for name in chain(*turns) if name][:tasks]:
-        days, faulty = _with_faults(rng, found[name])
+        days, faulty = inject_faults(rng, found[name].dithered(rng, np.arange(len(found[name].series))))
         columns["task"] += [name] * len(days)
         columns["date"] += (np.datetime64("1970-01-05") + found[name].day).tolist()
         columns["series"] += list(days)
         columns["label"] += np.where(faulty, "abnormal", "normal").tolist()
     return split_by_time(Dataset.from_dict(columns))
-
-
-def _with_faults(rng: Generator, meter: Meter) -> tuple[np.ndarray, np.ndarray]:
-    rows = np.arange(len(meter.series))
-    days = meter.dithered(rng, rows)
-    chosen = rng.permutation(rows)[: round(FAULTY_SHARE * len(rows))]
-    for part in np.array_split(chosen, FAULT_KINDS):
-        days[part] = Fault.draw(rng).apply(rng, days[part])
-    return days, np.isin(rows, chosen)
