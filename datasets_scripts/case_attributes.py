@@ -69,9 +69,9 @@ def find_voltage(*texts: str, main_transformer: bool = False) -> float | None:
 def stated_voltage(cell: str) -> float | None:
     """A cell that holds a voltage, in kV, whether or not it is a usual class."""
     text = "".join(unicodedata.normalize("NFKC", cell).lower().split())
-    found = re.fullmatch(r"(\d{1,7}(?:[.,]\d+)?(?:e[-+]?\d\d?)?)(kv|千伏|v|伏)?", text)
+    found = re.fullmatch(r"\D*(\d{1,7}(?:[.,]\d+)?(?:e[-+]?\d\d?)?)\(?(kv|千伏|v|伏)?[^\d万]*", text)
     if not found:
-        return find_voltage(cell)
+        return find_voltage(cell, f"{text}kV")
     number = float(found[1].replace(",", "."))
     if re.fullmatch(r"1[.,][01]00|[1-9]\d*,\d{3}", found[1]):  # 1.000 kV is a thousand, and 10.000 kV ten
         number = round(1000 * number)

@@ -54,3 +54,16 @@ main(["--version"])
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=300)
     assert (done.returncode, done.stderr) == (128 + signal.SIGINT, "Interrupted. Unfinished outputs were discarded.\n")
+
+
+def test_text_that_the_terminal_cannot_show_is_escaped(tmp_path):
+    cases = tmp_path / "cases.csv"
+    cases.write_text("fault,strategy\nOil leak at the valve,Replace the 垫 gasket.\n", encoding="utf-8")
+    program = f"""
+import sys
+from gridlm.cli import main
+sys.stdout.reconfigure(encoding="cp1252")
+sys.argv = ["gridlm", "draft", "--cases", {str(cases)!r}, "Oil leak at the valve"]
+main()
+"""
+    assert r"Replace the \u57ab gasket." in python(program)
