@@ -16,6 +16,7 @@ NEIGHBOURS = 40
 LEAST_SIMILARITY = 0.08  # of the nearest case
 LEAST_QUOTED_SIMILARITY = 0.04
 LEAST_FAMILIARITY = 0.6
+SURE_SIMILARITY = 0.35  # outweighs unfamiliar terms, of which a short fault needs only one
 EQUIPMENT_BONUS = 0.05
 SCORES_AT_ONCE = 1 << 24
 
@@ -63,7 +64,7 @@ class CaseIndex:
             familiar = _share_known(counts, self._uses > 0) >= LEAST_FAMILIARITY * self._usual_familiarity
             cosines = (self._weigh.transform(counts) @ self._columns).toarray()
             for fault, row, is_familiar in zip(part, cosines, familiar, strict=True):
-                yield self._nearest(equipment_of(fault), row) if is_familiar else []
+                yield self._nearest(equipment_of(fault), row) if is_familiar or row.max() >= SURE_SIMILARITY else []
 
     def _nearest(self, equipment: str, cosines: np.ndarray) -> list[Match]:
         same = (self._equipment == equipment) & bool(equipment)

@@ -12,7 +12,7 @@ from gridlm.modeling.pplm_refusals import check_model
 from gridlm.trainers.domain_vocabulary import fit_vocabulary
 from gridlm.trainers.pretrained import load_pretrained
 
-# docs/drafting.md has the measurements behind these.
+# docs/drafting-results.md has the measurements behind these.
 DEFAULT_BASES = {"zh": "google-bert/bert-base-chinese", "en": "openai-community/gpt2"}
 ATTENTION_DROPOUTS = ("attention_probs_dropout_prob", "attn_pdrop", "attention_dropout")
 
@@ -22,7 +22,6 @@ class _CausalLoader:
 
     @staticmethod
     def from_pretrained(name: str, **options: Any) -> Any:
-
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
         if config.model_type == "bert":
             config.is_decoder = True

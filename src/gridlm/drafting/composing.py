@@ -71,14 +71,16 @@ def _in_order(lines: Sequence[Line]) -> list[Line]:
 
 
 def compose(fault: str, matches: Sequence[Match], samples: Sequence[Sample]) -> list[Line]:
-    """The steps on which the cases, the samples and the fault's own words agree most, in their usual order."""
+    """The steps on which the cases and the samples, or else the fault, agree most, in their usual order."""
     offered = [Line(step, match) for match in quotable(matches) for step in split_steps(match.case["strategy"])]
     offered += [Line(step, None) for sample in samples for step in grounded_steps(sample, fault)[0]]
     offered = [line for line in offered if line.step.stands_alone]
     # Of equal steps the first counts, so what the model recites from a case is attributed to it.
     lines = list({line.step.text: line for line in reversed(offered)}.values())[::-1]
-    voters = [*(match.case["strategy"] for match in matches), fault, *(sample.text for sample in samples)]
-    votes = np.array([*_votes(matches), FAULT_VOTE, *(MODEL_VOTE / len(samples) for _ in samples)])
+    # The model has read the fault, and knows better which of its words a strategy repeats.
+    others, share = ([sample.text for sample in samples], MODEL_VOTE) if samples else ([fault], FAULT_VOTE)
+    voters = [*(match.case["strategy"] for match in matches), *others]
+    votes = np.array([*_votes(matches), *[share / len(others)] * len(others)])
     heard = [index for index, text in enumerate(voters) if split_terms(text)]
     if not lines:
         return []

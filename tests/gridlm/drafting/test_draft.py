@@ -54,6 +54,14 @@ def test_a_draft_is_marked_and_each_quotation_is_in_its_listed_case(drafter, cas
     assert (nothing.status, nothing.strategy, nothing.sources) == ("no similar case", "", [])
 
 
+def test_one_new_word_in_a_short_fault_does_not_hide_its_twin():
+    faults = ["Breaker will not close", "Relay needs reset"]
+    cases = [{"fault": fault, "strategy": f"Did step {step}."} for fault in faults for step in (1, 2)]
+    twin, stranger = gridlm.StrategyDrafter.from_cases(cases).draft(["Relay needs a reset", "The printer will jam"])
+    assert twin.sources[0].fault == "Relay needs reset"
+    assert stranger.status == "no similar case"
+
+
 @pytest.mark.parametrize(("perplexity", "method"), [(None, "quote"), (16.0, "quote"), (3.0, "consensus")])
 def test_by_default_only_a_fluent_model_has_a_say(folder, perplexity, method):
     drafter = gridlm.StrategyDrafter.from_pretrained(folder)
