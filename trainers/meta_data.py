@@ -14,7 +14,8 @@ from gridlm.datasets_scripts.episodes import Episodes, EpisodeSettings
 from gridlm.datasets_scripts.meter_files import list_files
 from gridlm.datasets_scripts.meters import BadMeter, open_meters
 from gridlm.datasets_scripts.read_errors import NoReadingsError
-from gridlm.datasets_scripts.tasks import MIN_METER_DAYS, Meter, Task, TaskMaker, tasks_from_dataset
+from gridlm.datasets_scripts.task_maker import TaskMaker
+from gridlm.datasets_scripts.tasks import MIN_METER_DAYS, Meter, Task, tasks_from_dataset
 from gridlm.trainers.meta_trainer import MetaTrainingArguments
 
 MAX_TASKS = 40_000

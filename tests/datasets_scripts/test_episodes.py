@@ -6,7 +6,8 @@ from gridlm import InputError
 from gridlm.datasets_scripts.episodes import Episodes, EpisodeSettings
 from gridlm.datasets_scripts.faults import Fault
 from gridlm.datasets_scripts.simulator import KINDS, simulate_meter
-from gridlm.datasets_scripts.tasks import Meter, Task, TaskMaker, tasks_from_dataset
+from gridlm.datasets_scripts.task_maker import TaskMaker
+from gridlm.datasets_scripts.tasks import Meter, Task, tasks_from_dataset
 from gridlm.modeling.series_features import extract_features
 
 
