@@ -10,7 +10,7 @@ from gridlm.drafting.consensus import Consensus
 from gridlm.drafting.grounding import foreign_details
 from gridlm.drafting.steps import Sample, Step, split_steps
 from gridlm.modeling.case_index import Match
-from gridlm.modeling.case_terms import split_terms
+from gridlm.modeling.case_terms import has_terms
 from gridlm.modeling.domain_bag import count_entries
 
 # Chosen by cross-validation on training cases.
@@ -81,7 +81,7 @@ def compose(fault: str, matches: Sequence[Match], samples: Sequence[Sample]) -> 
     others, share = ([sample.text for sample in samples], MODEL_VOTE) if samples else ([fault], FAULT_VOTE)
     voters = [*(match.case["strategy"] for match in matches), *others]
     votes = np.array([*_votes(matches), *[share / len(others)] * len(others)])
-    heard = [index for index, text in enumerate(voters) if split_terms(text)]
+    heard = [index for index, text in enumerate(voters) if has_terms(text)]
     if not lines:
         return []
     trust = np.array([_trust(line, fault) for line in lines])

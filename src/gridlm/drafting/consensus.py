@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from gridlm.modeling.case_terms import SINGLES, count_terms
 
@@ -25,12 +26,14 @@ class Consensus:
         self.voter_lengths = np.add.reduceat(theirs.data * (theirs.indices < SINGLES), theirs.indptr[:-1])
         found = np.searchsorted(terms, theirs.indices).clip(max=len(terms) - 1)
         shared, rows = terms[found] == theirs.indices, np.repeat(np.arange(len(voters)), np.diff(theirs.indptr))
-        self.wanted = np.zeros((len(voters), len(terms)), np.float32)
-        self.wanted[rows[shared], found[shared]] = theirs.data[shared]
+        self.wanted = np.zeros((len(terms), len(voters)), np.float32)
+        self.wanted[found[shared], rows[shared]] = theirs.data[shared]
+        weights = np.where(self.is_pair, PAIR_WEIGHT, 1).astype(np.float32)
+        self.weighted_sum = csr_array((weights, np.arange(len(weights)), self.bounds))
 
     def _totals(self, values: np.ndarray) -> np.ndarray:
         """Sum, for each candidate, a value that each of its terms has."""
-        return np.add.reduceat(values.astype(np.float32), self.bounds[:-1], axis=-1)
+        return np.add.reduceat(values.astype(np.float32), self.bounds[:-1])
 
     def choose(self, trust: np.ndarray, sources: np.ndarray) -> list[int]:
         """The candidates to write. What a candidate matches counts by its `trust`, from 0 to 1."""
@@ -38,12 +41,12 @@ class Consensus:
 
     def _search(self, trust: np.ndarray, sources: np.ndarray, power: float) -> tuple[float, list[int]]:
         chosen: list[int] = []
-        wanted, written = self.wanted.copy(), np.zeros(self.wanted.shape[1], bool)
-        weights, pairs = np.where(self.is_pair, PAIR_WEIGHT, 1), self._totals(self.is_pair)
-        matched, length, agreement = np.zeros(len(wanted)), 0.0, 0.0
+        wanted, written = self.wanted.copy(), np.zeros(len(self.wanted), bool)
+        counts, pairs = self.counts[:, None], self._totals(self.is_pair)
+        matched, length, agreement = np.zeros(len(self.votes)), 0.0, 0.0
         while True:
             credit = trust * np.where(np.isin(sources, sources[chosen]), 1, 1 - NEW_SOURCE_DISCOUNT)
-            gains = (self._totals(np.minimum(wanted[:, self.places], self.counts) * weights) * credit).T
+            gains = self.weighted_sum @ np.minimum(wanted.take(self.places, 0), counts) * credit[:, None]
             after = (matched + gains) / (length + self.lengths[:, None] + self.voter_lengths) @ self.votes
             worth = (after - agreement) / self.lengths**power
             worth[self._totals(written[self.places] & self.is_pair) > REPEAT * pairs] = 0
@@ -54,5 +57,5 @@ class Consensus:
             chosen.append(best)
             matched, length, agreement = matched + gains[best], length + self.lengths[best], after[best]
             span = slice(*self.bounds[best : best + 2])
-            wanted[:, self.places[span]] = np.maximum(wanted[:, self.places[span]] - self.counts[span], 0)
+            wanted[self.places[span]] = np.maximum(wanted[self.places[span]] - counts[span], 0)
             written[self.places[span]] = True

@@ -44,17 +44,17 @@ def _plain(text: str) -> str:
     return re.sub(r"(?<=\d) (?=(?:k?v|k?a|mm|[mk]?ω|mpa)\b)", "", unicodedata.normalize("NFKC", text).lower())
 
 
-@lru_cache(maxsize=1)
-def _stated(fault: str) -> tuple[str, set[str]]:
-    return _plain(fault), set(_DETAIL.findall(_plain(fault)))
+@lru_cache(maxsize=1 << 12)
+def _details(text: str) -> tuple[str, list[str]]:
+    return (plain := _plain(text)), _DETAIL.findall(plain)
 
 
 def foreign_details(sentence: str, fault: str) -> list[str]:
     """The sentence's numbers, dates and names that are not in the fault."""
-    text, stated = _stated(fault)
+    text, stated = _details(fault)
     # A number must match whole, since 10kV is a part of 110kV. A name may have any words before it.
     return [
         detail
-        for detail in _DETAIL.findall(_plain(sentence))
+        for detail in _details(sentence)[1]
         if detail not in stated and not (detail in text and _NAME.search(detail))
     ]

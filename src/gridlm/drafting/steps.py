@@ -8,7 +8,7 @@ from itertools import count
 from typing import NamedTuple
 
 from gridlm.datasets_scripts.paragraphs import split_sentences
-from gridlm.modeling.case_terms import split_terms
+from gridlm.modeling.case_terms import has_terms
 
 _NUMBER = r"[(（]\d{1,2}[)）]|\d{1,2}[)）、]|\d{1,2}[.．](?!\d)|[①-⑳]"
 _ITEM = re.compile(rf"\s*(?:{_NUMBER})\s*")
@@ -60,7 +60,7 @@ def split_steps(strategy: str, is_whole: bool = True) -> tuple[Step, ...]:
                 parts.append((sentence, False))
     if parts and not is_whole and not _ENDS.search(parts[-1][0].strip()):
         parts.pop()
-    parts = [(text.strip(), is_item) for text, is_item in parts if split_terms(text)]
+    parts = [(text.strip(), is_item) for text, is_item in parts if has_terms(text)]
     return tuple(Step(text, is_item, (index + 0.5) / len(parts)) for index, (text, is_item) in enumerate(parts))
 
 
