@@ -33,6 +33,8 @@ _VOLTAGE = re.compile(
     r"(?:([^\d,。]{0,4}?(?:站|变电所|substation))|( ?(?:#?\d\d?[号#]?)?主变))?",
     re.IGNORECASE,
 )
+# A power transformer's type is its rated kVA over its highest voltage: SFSZ7-40000/110.
+_TRANSFORMER_TYPE = re.compile(r"(?<![A-Z])O?[SD][A-Z]{0,6}\d{0,2}(?:-[A-Z]{1,3})?-\d{3,7}/(\d{2,4})(?![\d.])")
 _DATE = re.compile(
     r"(?<!\d)((?:19|20)\d\d) ?(?:年(?: ?(\d\d?) ?月(?: ?(\d\d?) ?[日号])?)?|([-/.])(\d\d?)\4(\d\d?)(?!\d))"
 )
@@ -55,10 +57,12 @@ def find_equipment(title: str, fault: str = "") -> tuple[str, str]:
 def find_voltage(*texts: str, main_transformer: bool = False) -> float | None:
     """The first voltage class named, in kV. The station's counts only if the equipment has none.
 
-    A `main_transformer` has the highest class named, unless one stands before it. The others are those of its sides.
+    A `main_transformer` has the class before it, or else the highest in its type or the text. The rest are its sides'.
     """
+    text = unicodedata.normalize("NFKC", "。".join(texts))
+    types = [(number, "", "") for number in _TRANSFORMER_TYPE.findall(text) if main_transformer]
     named = []
-    for numbers, station, transformer in _VOLTAGE.findall(unicodedata.normalize("NFKC", "。".join(texts))):
+    for numbers, station, transformer in [*_VOLTAGE.findall(text), *types]:
         voltage = max(map(float, numbers.split("/")))  # 110/35/10kV, or a cable's 26/35kV
         if voltage in VOLTAGE_CLASSES:
             rank = (0 if transformer else 1 / voltage) if main_transformer else bool(station)
