@@ -76,7 +76,7 @@ def match_meters(labels: pd.DataFrame, meters: Sequence[str]) -> pd.DataFrame:
                 f"{listed(fits)}. Type the number in full, in a column formatted as text."
             )
         respelled[row.meter] = fits[0] if fits else row.meter
-    return _without_repeats(labels.assign(meter=labels["meter"].map(respelled).fillna(labels["meter"]).astype("str")))
+    return _without_repeats(labels.assign(meter=labels["meter"].map(respelled).astype("str").fillna(labels["meter"])))
 
 
 def _meter_key(name: str) -> str:
