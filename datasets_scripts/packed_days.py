@@ -30,8 +30,8 @@ def number_packed_days(names: list[str], scan: Scan) -> list[str]:
     for batch in scan([*range(first), end - hour - 1, *last_hour, *spare]):
         keys = [batch[column] for column in range(first)]
         stops_early = filled(batch[end - hour - 1]) & ~np.any([filled(batch[column]) for column in last_hour], axis=0)
-        is_short |= any(_is_dated(keys, row, clocks_go_forward) for row in np.flatnonzero(stops_early))
-        for row in np.flatnonzero(np.any([filled(batch[column]) for column in spare], axis=0)):
+        is_short |= any(_is_dated(keys, row, clocks_go_forward) for row in np.flatnonzero(stops_early).tolist())
+        for row in np.flatnonzero(np.any([filled(batch[column]) for column in spare], axis=0)).tolist():
             if not _is_dated(keys, row, is_clock_change):
                 return names  # a stray cell, and no repeated hour
             is_long = True
