@@ -13,6 +13,7 @@ Kind = Literal["classifier", "drafter", "steered model", "discriminator", "datas
 
 CONFIG = "config.json"
 DISCRIMINATOR = "pplm_discriminator.safetensors"
+TRAINED_ON_CASES = "trained_on_cases"  # a key of the config, so it goes wherever the weights are saved
 DRAFTER = "drafter.json"
 CASES = "cases.jsonl"
 STEERING_CODE = "custom_generate/generate.py"

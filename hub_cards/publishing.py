@@ -17,7 +17,18 @@ from huggingface_hub.utils import httpx, validate_repo_id
 
 from gridlm._common import InputError
 from gridlm.hub_cards.cards import CARD, hub_id
-from gridlm.hub_cards.folders import CASES, CONFIG, DISCRIMINATOR, DRAFTER, WEIGHTS, Kind, kind_of, matching, read_json
+from gridlm.hub_cards.folders import (
+    CASES,
+    CONFIG,
+    DISCRIMINATOR,
+    DRAFTER,
+    TRAINED_ON_CASES,
+    WEIGHTS,
+    Kind,
+    kind_of,
+    matching,
+    read_json,
+)
 from gridlm.hub_cards.uploads import Files, files_to_upload
 
 # Left over from an earlier upload, these would be loaded with the new files, or stay on show.
@@ -90,7 +101,8 @@ def _publishable_kind(folder: Path, reveal_weights: bool) -> Kind:
             f"{folder} holds your meters' readings and labels, and is not published. Publish the model that it uses "
             "or, to share the days, what `gridlm dataset days` makes of them."
         )
-    if kind == "drafter" and not reveal_weights:
+    recites = kind == "drafter" or (kind == "steered model" and read_json(folder / CONFIG).get(TRAINED_ON_CASES))
+    if recites and not reveal_weights:
         raise InputError(
             "A drafter's weights can recite the cases that it was trained on, and its index holds them word for word. "
             "To upload the weights all the same, give --reveal-weights (reveal_weights=True), and for the index too, "

@@ -18,6 +18,7 @@ from gridlm._common import InputError, atomic_path, exit_status
 from gridlm.datasets_scripts.case_sets import Cases, Place, read_cases, read_corpus
 from gridlm.datasets_scripts.read_errors import counted
 from gridlm.hub_cards.drafter_card import write_drafter_card
+from gridlm.hub_cards.folders import TRAINED_ON_CASES
 from gridlm.modeling.case_prompts import CasePrompts
 from gridlm.modeling.case_store import CASES_FILE, Case, stored_cases, write_cases
 from gridlm.modeling.case_terms import language_of
@@ -123,7 +124,7 @@ def _save(
     model: Any = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
     trained = sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
     model = model.merge_and_unload() if hasattr(model, "merge_and_unload") else model
-    model.config.use_cache = True
+    model.config.update({"use_cache": True, TRAINED_ON_CASES: True})
     model.generation_config.update(do_sample=True, top_k=10, use_cache=True, max_new_tokens=settings.draft_tokens)
     example = EXAMPLE_FAULTS[settings.language]
     tokenizer: Any = trainer.processing_class

@@ -31,7 +31,10 @@ def test_nothing_is_uploaded_without_the_flag(hub, shell, trained):
     unmarked = shutil.copytree(trained, "unmarked", ignore=shutil.ignore_patterns("drafter.json"))
     assert "--reveal-weights" in shell(f"publish {unmarked} org/d").err
     language_model = gridlm.with_pplm(AutoModelForCausalLM.from_pretrained(trained))
-    for model in (gridlm.StrategyDrafter.from_pretrained(trained), language_model):
+    language_model.save_pretrained("resaved")
+    assert "--reveal-weights" in shell("publish resaved org/d").err
+    resaved = gridlm.with_pplm(AutoModelForCausalLM.from_pretrained("resaved"))
+    for model in (gridlm.StrategyDrafter.from_pretrained(trained), language_model, resaved):
         with pytest.raises(gridlm.InputError, match="reveal_weights=True"):
             model.push_to_hub("org/d")
     assert hub.requests == []
