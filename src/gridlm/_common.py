@@ -1,6 +1,7 @@
 """What every part of gridlm may use: its error type, how a program ends on an error, and atomic writes."""
 
 import errno
+import io
 import os
 import re
 import shutil
@@ -37,6 +38,8 @@ def _explain(error: Exception) -> str:
 
 def exit_status(program: Callable[[], object]) -> int | str | None:
     """Run a command or a script. A failure or Ctrl-C ends in one message on standard error, and no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a code page may lack a character of the user's text
     interruptions = []
 
     def interrupt(number: int, _: object) -> NoReturn:

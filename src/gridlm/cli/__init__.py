@@ -2,7 +2,6 @@
 
 # Nothing slow is imported here, so that `main` is already in charge when an early Ctrl-C comes.
 import gc
-import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -40,8 +39,6 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run the command line. Every failure ends in one message and a non-zero exit."""
     if arguments is not None:
         sys.exit(exit_status(lambda: _run(arguments)))
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a code page may lack a character of the user's text
     # The libraries make a million lasting objects, which the collector would search again and again, and at exit.
     gc.set_threshold(50_000)
     status = exit_status(lambda: _run(sys.argv[1:]))
