@@ -60,7 +60,7 @@ def find_voltage(*texts: str, main_transformer: bool = False) -> float | None:
     A `main_transformer` has the class before it, or else the highest in its type or the text. The rest are its sides'.
     """
     text = unicodedata.normalize("NFKC", "。".join(texts))
-    types = [(number, "", "") for number in _TRANSFORMER_TYPE.findall(text) if main_transformer]
+    types = [(number, "", "") for number in _TRANSFORMER_TYPE.findall(text)] if main_transformer else []
     named = []
     for numbers, station, transformer in [*_VOLTAGE.findall(text), *types]:
         voltage = max(map(float, numbers.split("/")))  # 110/35/10kV, or a cable's 26/35kV
@@ -73,7 +73,7 @@ def find_voltage(*texts: str, main_transformer: bool = False) -> float | None:
 def stated_voltage(cell: str) -> float | None:
     """A cell that holds a voltage, in kV, whether or not it is a usual class."""
     text = "".join(unicodedata.normalize("NFKC", cell).lower().split())
-    found = re.fullmatch(r"\D*(\d{1,7}(?:[.,]\d+)?(?:e[-+]?\d\d?)?)\(?(kv|千伏|v|伏)?[^\d万]*", text)
+    found = re.fullmatch(r"\D*(\d{1,7}(?:[.,]\d+)?(?:e[-+]?\d\d?)?)\(?(kv|千伏|v|伏)?[^\da-z万安号]*", text)
     if not found:
         return find_voltage(cell, f"{text}kV")
     number = float(found[1].replace(",", "."))

@@ -158,6 +158,7 @@ def test_voltage_and_date():
     assert [find_voltage(text) for text in ("110/35/10kV变压器", "26/35kV电缆")] == [110, 35]
     cells = {"27.5 kV": 27.5, "0,4": 0.4, "380V": 0.38, "10000": 10, "1.000": 1000, "10.000": 10, "1.1E+02": 110}
     cells |= {"约220": 220, "AC 380V": 0.38, "±800": 800, "110/35/10": 110, "220级": 220, "10万伏": None, "n/a": None}
+    cells |= {"220kV AC": 220, "500kVA": None, "500千伏安": None, "50 MVA": None, "2号": None}
     assert {cell: stated_voltage(cell) for cell in cells} == cells
 
 
